@@ -1,0 +1,46 @@
+"""Children that take after two parents."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.tree_util import Partial
+
+from jaxgp.evolution.subtrees import graft, random_nodes
+from jaxgp.evolution.vary import Vary, below, require_order, where, with_static
+from jaxgp.genomes.population import Population
+
+
+def subtree_crossover(rate: float) -> Vary:
+    """Mates swap subtrees at uniform points. A child that would be too long stays as its parent."""
+    return Partial(_subtree_crossover, rate)
+
+
+def _subtree_crossover(rate: float, key: Array, parents: Population) -> Population:
+    require_order("prefix", parents, "subtree_crossover")
+    cut_key, rate_key = jax.random.split(key)
+    cuts, mates = random_nodes(cut_key, parents), _mates(parents)
+    return where(_couples(rate_key, rate, parents), graft(parents, cuts, parents[mates], cuts[mates]), parents)
+
+
+def point_recombination(rate: float, points: int = 1) -> Vary:
+    """Mates' K-expressions change sides at each of `points` positions."""
+    return Partial(with_static(_point_recombination, points), rate)
+
+
+def _point_recombination(points: int, rate: float, key: Array, parents: Population) -> Population:
+    require_order("karva", parents, "point_recombination")
+    cut_key, rate_key = jax.random.split(key)
+    cuts = below(cut_key, parents.length, (len(parents), points, 1))[np.arange(len(parents)) // 2]
+    is_swapped = (jnp.arange(parents.length) > cuts).sum(axis=1) % 2 == 1
+    return where(is_swapped & _couples(rate_key, rate, parents), parents[_mates(parents)], parents)
+
+
+def _mates(parents: Population) -> np.ndarray:
+    """The row of each row's mate. An odd one out is its own."""
+    return np.minimum(np.arange(len(parents)) ^ 1, len(parents) - 1)
+
+
+def _couples(key: Array, rate: float, parents: Population) -> Array:
+    """Whether each row crosses, drawn once for both mates."""
+    return (jax.random.uniform(key, (len(parents), 1)) < rate)[np.arange(len(parents)) // 2]

@@ -1,0 +1,37 @@
+"""What a generational search carries from one generation to the next."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jaxtyping import Float
+
+from jaxgp.genomes.population import Population
+
+
+class Scored(NamedTuple):
+    population: Population
+    losses: Float[Array, " formulas"]
+
+    def take(self, index: Array) -> "Scored":
+        return Scored(self.population[index], self.losses[index])
+
+    def join(self, other: "Scored") -> "Scored":
+        return jax.tree.map(lambda *arrays: jnp.concatenate(arrays), self, other)
+
+    def best(self, count: int) -> "Scored":
+        return self.take(jnp.argsort(self.losses)[:count])
+
+    def best_by_size(self) -> "Scored":
+        """For each size from 1 to the length, the best formula that is no larger."""
+        fits = self.population.sizes <= jnp.arange(1, self.population.length + 1)[:, None]
+        return self.take(jnp.argmin(jnp.where(fits, self.losses, jnp.inf), axis=1))
+
+
+class State(NamedTuple):
+    current: Scored
+    champions: Scored
+    """The best ever seen at each size."""
+    table: tuple[Array, Array, Array | None]
+    """`X`, `y` and the weights."""

@@ -1,0 +1,49 @@
+"""What every search is: a start, a step, and the formulas that it has to show."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxgp.formulas.nodes import Node
+from jaxgp_kernels.operators import Operator
+
+
+@dataclass(frozen=True)
+class Task:
+    """A table to fit, and the limits within which to fit it."""
+
+    X: np.ndarray
+    y: np.ndarray
+    operators: tuple[Operator, ...]
+    max_size: int
+    weights: np.ndarray | None = None
+    population_size: int | None = None
+    """In place of the strategy's own."""
+    deadline: float = math.inf
+    """When to stop, on the clock of `time.monotonic`."""
+
+
+class Report(NamedTuple):
+    """How the search stands after a step."""
+
+    best_loss: ArrayLike
+    is_solved: ArrayLike = False
+    """No formula could be better, so the search ends."""
+    is_stalled: ArrayLike = False
+    """More steps are unlikely to help, so the search ends unless it was given a budget to use."""
+
+
+class Strategy(NamedTuple):
+    init: Callable[[Array, Task], Any]
+    """`(key, task) -> state`"""
+    step: Callable[[Array, Any], tuple[Any, Report]]
+    """`(key, state) -> (state, report)`"""
+    best: Callable[[Any], list[Sequence[Node]]]
+    """`state -> formulas`: the best so far, of various sizes."""
+    generations: int
+    """How many steps to take when no budget is given."""

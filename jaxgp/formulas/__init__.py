@@ -1,0 +1,1 @@
+"""One formula at a time: its nodes, its text, and its algebra."""

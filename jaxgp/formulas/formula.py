@@ -1,0 +1,111 @@
+"""One formula: call it, print it, export it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from jaxgp.formulas.nodes import Node, fold
+from jaxgp.formulas.parsing import parse
+from jaxgp.formulas.printing import to_text
+from jaxgp.formulas.syntax import is_small_whole
+from jaxgp_kernels.operators import Operator
+
+_NUMBERED = re.compile(r"x(0|[1-9][0-9]{0,4})")
+_CACHED_ROWS = 16_384
+
+
+def numbered_columns(count: int) -> tuple[str, ...]:
+    return tuple(f"x{index}" for index in range(count))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Formula:
+    """A formula over named columns. Two are equal when they print the same.
+
+    >>> kepler = Formula.parse("365.25 * a^1.5")
+    >>> print(kepler, kepler(a=4))
+    365.25*a**1.5 2922.0
+    """
+
+    nodes: tuple[Node, ...]
+    columns: tuple[str, ...]
+    """The names of an input array's columns, in order. The formula need not use them all."""
+
+    @classmethod
+    def parse(cls, text: str, columns: Sequence[str] | None = None) -> "Formula":
+        """Read a formula. Without `columns`, `x0, x1, ...` count columns, and other names come as met."""
+        nodes, names = parse(text, columns)
+        if columns is None and names and all(map(_NUMBERED.fullmatch, names)):
+            nodes, names = parse(text, numbered_columns(1 + max(int(name[1:]) for name in names)))
+        return cls(tuple(nodes), names)
+
+    @property
+    def size(self) -> int:
+        """The number of nodes: operators, columns and numbers."""
+        return len(self.nodes)
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        """The columns that the formula uses."""
+        return tuple(self.columns[index] for index in sorted({n for n in self.nodes if isinstance(n, int)}))
+
+    def __call__(self, X: Any = None, /, **named: Any) -> np.ndarray:
+        """Values in float64, from an array of rows, a data frame, a mapping, or columns given by name."""
+        if X is None or hasattr(X, "keys") or hasattr(X, "columns"):
+            return self._by_name(named if X is None else X)
+        X = np.asarray(X)
+        if X.ndim != 2 or X.shape[1] < len(self.columns):
+            raise ValueError(f"Expected rows of {len(self.columns)} columns, but the shape is {X.shape}")
+        values = np.empty(len(X))
+        for first in range(0, len(X), _CACHED_ROWS):
+            values[first : first + _CACHED_ROWS] = self._compute(X[first : first + _CACHED_ROWS].T)
+        return values
+
+    def _by_name(self, table: Any) -> np.ndarray:
+        if missing := [name for name in self.variables if name not in table]:
+            raise ValueError(f"The formula needs the column {missing[0]!r}")
+        columns = [table[name] if name in self.variables else None for name in self.columns]
+        return self._compute(columns) + np.zeros(getattr(table, "shape", ())[:1])
+
+    def _compute(self, columns: Any) -> Any:
+        with np.errstate(all="ignore"):
+            return fold(
+                self.nodes,
+                lambda index: np.asarray(columns[index], np.float64),
+                np.asarray,
+                lambda operator, *operands: operator.numpy(*operands),
+            )
+
+    def sympy(self) -> Any:
+        """The formula as a SymPy expression. Every column is a plain symbol, whatever its name."""
+        import sympy
+
+        def number(value: float) -> Any:
+            if abs(value) == np.pi:
+                return sympy.pi if value > 0 else -sympy.pi
+            return sympy.Integer(int(value)) if is_small_whole(value) else sympy.Float(repr(float(value)))
+
+        def apply(operator: Operator, *operands: Any) -> Any:
+            if operator.name == "pow" and all(operand.is_number for operand in operands):
+                return number(float(np.power(*map(float, operands))))  # exact powers can take for ever
+            if operator.name == "pow" and operands[1].is_Float and is_small_whole(2 * float(operands[1])):
+                return operands[0] ** sympy.Rational(int(2 * operands[1]), 2)
+            return operator.sympy(sympy, *operands)
+
+        with np.errstate(all="ignore"):
+            return fold(self.nodes, lambda index: sympy.Symbol(self.columns[index]), number, apply)
+
+    def __str__(self) -> str:
+        return to_text(self.nodes, self.columns)
+
+    def __repr__(self) -> str:
+        return f"Formula({str(self)!r})"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Formula) and str(self) == str(other)
+
+    def __hash__(self) -> int:
+        return hash(str(self))

@@ -1,0 +1,39 @@
+"""A formula as a flat sequence of nodes in prefix order."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from jaxgp_kernels.operators import Operator
+
+T = TypeVar("T")
+
+
+class Exact(float):
+    """A number that fitting leaves alone, such as the 2 of `x**2` or the 1 of `1 - x`."""
+
+    __slots__ = ()
+
+
+Node = Operator | int | float
+"""An operator, the index of a column, or a number."""
+
+
+def arity(node: Node) -> int:
+    return node.arity if isinstance(node, Operator) else 0
+
+
+def fold(
+    nodes: Sequence[Node],
+    column: Callable[[int], T],
+    number: Callable[[float], T],
+    apply: Callable[..., T],
+) -> T:
+    """Work a formula out from its leaves up, without recursion; `apply` gets `(operator, *operands)`."""
+    stack: list[T] = []
+    for node in reversed(nodes):
+        if isinstance(node, Operator):
+            first = stack.pop()
+            stack.append(apply(node, first) if node.arity == 1 else apply(node, first, stack.pop()))
+        else:
+            stack.append(number(node) if isinstance(node, float) else column(node))
+    return stack.pop()

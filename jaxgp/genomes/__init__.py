@@ -1,0 +1,1 @@
+"""Many formulas at a time, as fixed-length arrays: their values, errors and constants."""

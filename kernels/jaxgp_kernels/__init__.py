@@ -1,0 +1,1 @@
+"""Arrays in, arrays out: the operator table, the lowering of genomes, and the interpreters."""

@@ -1,0 +1,85 @@
+"""What it takes to make XLA compile a nest of loops as one native function."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.custom_batching import sequential_vmap
+from jax.experimental.xla_metadata import set_xla_metadata
+from jax.extend.core import get_opaque_trace_state
+from jax.typing import ArrayLike
+
+VECTOR_BYTES = 64
+
+
+def native(function: Callable[..., Any], *arrays: Any) -> Any:
+    """Call `function` as one native function, in which a loop or a branch costs nanoseconds.
+
+    Unmarked, XLA schedules each operation on its own. The mark is the one that XLA gives to loops
+    it deems small. It rules out scatter, sort, dot, long reductions and custom calls inside.
+    """
+
+    @sequential_vmap  # batching the loops themselves would run every branch for every formula
+    def marked(*arrays: Any) -> Any:
+        return set_xla_metadata(jax.jit(function)(*arrays), xla_cpu_small_call=True, inlineable=False)
+
+    return marked(*arrays)
+
+
+def wide_jit(*static: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """`jax.jit` with the processor's widest vectors, which only an outermost `jit` may ask for."""
+
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        inner = jax.jit(function, static_argnames=static)
+        options = {"xla_cpu_prefer_vector_width": 8 * VECTOR_BYTES}
+        outermost = jax.jit(function, static_argnames=static, compiler_options=options)
+
+        @functools.wraps(function)
+        def call(*arrays: Any, **settings: Any) -> Any:
+            return (inner if is_tracing() else outermost)(*arrays, **settings)
+
+        return call
+
+    return decorate
+
+
+def is_tracing() -> bool:
+    """Whether we are inside a caller's `jit`, where even concrete arrays become traced."""
+    current = get_opaque_trace_state()
+    with jax.core.eval_context():
+        return current != get_opaque_trace_state()
+
+
+def get(array: Array, *index: ArrayLike) -> Array:
+    """`array[index]` as a slice, clamped to the array. Plain indexing would gather."""
+    rest = array.shape[len(index) :]
+    sizes = (1,) * len(index) + rest
+    return lax.dynamic_slice(array, _corner(array, index), sizes, allow_negative_indices=False).reshape(rest)
+
+
+def put(array: Array, value: ArrayLike, *index: ArrayLike) -> Array:
+    """`array` with `value` at `index`, in place. `.at[].set` would scatter."""
+    block = jnp.asarray(value, array.dtype).reshape((1,) * len(index) + jnp.shape(value))
+    return lax.dynamic_update_slice(array, block, _corner(array, index), allow_negative_indices=False)
+
+
+def _corner(array: Array, index: tuple[ArrayLike, ...]) -> list[Array]:
+    return [jnp.int32(i) for i in index + (0,) * (array.ndim - len(index))]
+
+
+def repeat(count: ArrayLike, body: Callable[[Array, Any], Any], state: Any) -> Any:
+    """`fori_loop` from zero with a 32-bit counter, also where 64-bit types are enabled."""
+    return lax.while_loop(
+        lambda carry: carry[0] < count, lambda carry: (carry[0] + 1, body(*carry)), (jnp.int32(0), state)
+    )[1]
+
+
+def fold(tile: Array) -> Array:
+    """Partial sums of a tile, one SIMD vector of them. XLA does not vectorise a long plain sum."""
+    lanes = VECTOR_BYTES // tile.dtype.itemsize
+    while len(tile) % (2 * lanes) == 0:
+        tile = tile[: len(tile) // 2] + tile[len(tile) // 2 :]
+    return functools.reduce(jnp.add, (tile[i : i + lanes] for i in range(0, len(tile), lanes)))

@@ -1,0 +1,68 @@
+"""Spreads a population over the cores. A formula's result never depends on how it was spread."""
+
+import functools
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+import jax
+import joblib
+import numpy as np
+
+from jaxgp_kernels.cpu.loops import is_tracing
+
+LEAST_WORK = 20_000_000
+"""Tokens times rows that repay the start of a thread: about a millisecond."""
+
+_requested: ContextVar[int] = ContextVar("n_jobs", default=-1)
+_available = functools.cache(joblib.cpu_count)
+
+
+@contextmanager
+def using_cores(n_jobs: int) -> Iterator[None]:
+    """Use `n_jobs` cores within the block: -1 is all of them, -2 all but one."""
+    token = _requested.set(n_jobs)
+    try:
+        yield
+    finally:
+        _requested.reset(token)
+
+
+def cores() -> int:
+    n_jobs = _requested.get()
+    return max(1, min(n_jobs, _available()) if n_jobs > 0 else _available() + 1 + n_jobs)
+
+
+def across_cores(kernel: Callable[[Any, Any], Any], tokens: Any, constants: Any, work: int) -> Any:
+    """`kernel(tokens, constants)`, on all cores where the `work` is large and no caller is tracing."""
+    shares = min(cores(), len(tokens), work // LEAST_WORK)
+    if shares < 2 or is_tracing():
+        return kernel(tokens, constants)
+    return jax.device_put(in_batches(kernel, tokens, constants, -(-len(tokens) // shares)))
+
+
+def in_batches(kernel: Callable[[Any, Any], Any], tokens: Any, constants: Any, size: int) -> Any:
+    """The kernel's results as NumPy arrays, from calls on exactly `size` formulas, so with one compile."""
+    count, x64 = len(tokens), jax.config.jax_enable_x64
+    tokens, constants = (_padded(np.asarray(array), size) for array in (tokens, constants))
+
+    def run(first: int) -> Any:
+        with jax.enable_x64(x64):  # JAX keeps this setting for each thread
+            return jax.device_get(kernel(tokens[first : first + size], constants[first : first + size]))
+
+    firsts = range(0, count, size)
+    spread = _pool(cores(), os.getpid()).map if cores() > 1 and len(firsts) > 1 else map
+    return jax.tree.map(lambda *batches: np.concatenate(batches)[:count], *spread(run, firsts))
+
+
+def _padded(array: np.ndarray, size: int) -> np.ndarray:
+    return np.concatenate([array, np.zeros((-len(array) % size, array.shape[1]), array.dtype)])
+
+
+@functools.cache
+def _pool(threads: int, process: int) -> ThreadPoolExecutor:
+    """One pool for each process, because a forked child inherits the object but not its threads."""
+    return ThreadPoolExecutor(threads, thread_name_prefix="jaxgp")

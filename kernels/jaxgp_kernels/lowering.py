@@ -1,0 +1,61 @@
+"""From a genome, in either order, to a stack program whose positions are resolved ahead of time."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array, lax
+from jaxtyping import Int
+
+from jaxgp_kernels.cpu.loops import get, put
+from jaxgp_kernels.encoding import FIRST_OPERATOR, Encoding
+
+OPERATOR, LEFT, RIGHT, RESULT = range(4)
+WIDTH = 4
+
+
+class Program(NamedTuple):
+    """Instructions `(operator, left, right, result)`, run from the last to the first.
+
+    For a genome of `length` tokens, an operand below `length` is a slot, `length + i` is feature `i`,
+    and `~p` is the constant at position `p`. So leaves cost no instruction. Instruction 0 is not run:
+    its left operand is the formula's value. A genome that never ends has a `count` of 0.
+    """
+
+    code: Int[Array, "... fields"]
+    count: Int[Array, "..."]
+
+
+def lower(tokens: Int[Array, " length"], encoding: Encoding, keep_values: bool = False) -> Program:
+    """One pass, in which each token fills an open operand: the newest in prefix order, else the oldest.
+
+    Slots are reused, to stay in the cache. With `keep_values`, instruction `i` alone writes slot `i`.
+    """
+    length = len(tokens)
+    depth_first = encoding.order == "prefix"
+
+    def place(state: tuple[Array, ...]) -> tuple[Array, ...]:
+        position, count, end, hole, holes, code = state
+        token = get(tokens, position)
+        arity = encoding.arity(token)
+        end -= depth_first
+        slot = end if depth_first and not keep_values else count
+        operand = jnp.where(arity > 0, slot, jnp.where(token < 0, length + ~token, ~position))
+        # A leaf also writes an instruction and holes, past the live ones: that is cheaper than a branch.
+        left, right = WIDTH * count + LEFT, WIDTH * count + RIGHT
+        code = put(code, token - FIRST_OPERATOR, WIDTH * count + OPERATOR)
+        code = put(code, slot, WIDTH * count + RESULT)
+        code = put(code, operand, hole)
+        holes = put(holes, jnp.where(arity == 2, right, left) if depth_first else left, end)
+        holes = put(holes, left if depth_first else right, end + 1)
+        # Reading the next hole here, after the writes, lets XLA update the holes in place.
+        hole = get(holes, end + arity - 1 if depth_first else position + 1)
+        return position + 1, count + (arity > 0), end + arity, hole, holes, code
+
+    def is_open(state: tuple[Array, ...]) -> Array:
+        position, _, end, *_ = state
+        return end > (0 if depth_first else position)
+
+    holes, code = jnp.zeros(2 * length + 1, jnp.int32), jnp.zeros(WIDTH * (length + 1), jnp.int32)
+    start = (jnp.int32(0), jnp.int32(1), jnp.int32(1), jnp.int32(LEFT), holes, code)
+    state = lax.while_loop(lambda state: is_open(state) & (state[0] < length), place, start)
+    return Program(code=state[-1], count=jnp.where(is_open(state), 0, state[1]))
