@@ -4,8 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from jaxgp.estimators.storage import load
-    from jaxgp.estimators.symbolic import SymbolicRegressor
+    from jaxgp.estimators.symbolic import SymbolicRegressor, load
     from jaxgp.evolution.strategy import Strategy
     from jaxgp.formulas.formula import Formula
     from jaxgp.genomes.population import Population
@@ -22,7 +21,7 @@ _HOMES = {
     "SymbolicRegressor": "estimators.symbolic",
     "evaluate": "genomes.scoring",
     "fitness": "genomes.scoring",
-    "load": "estimators.storage",
+    "load": "estimators.symbolic",
     "refine": "genomes.refining",
 }
 

@@ -1,0 +1,3 @@
+from jaxgp.cli import app
+
+app(prog_name="jaxgp")

@@ -1,0 +1,77 @@
+"""A file's columns as numbers, with a note of everything that is left out."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from jaxgp.cli.display import note
+from jaxgp.cli.reading import find_column, read_cells
+
+
+def read_for_fitting(path: Path, target: str, decimal: str | None) -> tuple[pd.DataFrame, pd.Series]:
+    cells = read_cells(path, [target], decimal)
+    target = find_column(target, cells)
+    numbers = {target: _required(cells, target)}
+    for name, column in cells.drop(columns=target).items():
+        if (fault := _fault(name, column)) is None:
+            numbers[name] = _as_numbers(name, column)
+        elif column.notna().any() or name:
+            note(f"Skipped the column {name!r}: {fault}")
+    if len(numbers) == 1:
+        raise ValueError(f"{path} has no column of numbers besides {target!r}")
+    table = _reported(pd.DataFrame(numbers), "Skipped").dropna()
+    if table.empty:
+        raise ValueError(f"{path} has no row with a number in every column")
+    return table.drop(columns=target), table[target]
+
+
+def read_for_predicting(path: Path, needed: Sequence[str], known: Sequence[str], decimal: str | None) -> pd.DataFrame:
+    """The `needed` columns, with NaN for the gaps in them. Any of the `known` ones marks the header."""
+    cells = read_cells(path, known, decimal)
+    numbers = {name: _required(cells, find_column(name, cells)) for name in needed}
+    return _reported(pd.DataFrame(numbers, cells.index), "No prediction for")
+
+
+def _fault(name: str, column: pd.Series) -> str | None:
+    if not name:
+        return "it has no name"
+    if column.dtype.kind in "Mm":
+        return "it holds dates"
+    if 2 * column.notna().sum() < len(column):
+        return "it is mostly empty"
+    if 2 * _parsed(column).notna().sum() < len(column):
+        return f"it holds text, such as {column[_parsed(column).isna()].dropna().iloc[0]!r}"
+    return None
+
+
+def _required(cells: pd.DataFrame, name: str) -> pd.Series:
+    if _parsed(cells[name]).isna().all() or cells[name].dtype.kind in "Mm":
+        raise ValueError(f"The column {name!r} has no numbers: {_fault(name, cells[name])}")
+    return _as_numbers(name, cells[name])
+
+
+def _parsed(column: pd.Series) -> pd.Series:
+    if column.dtype.kind in "biuf":
+        return column.astype(float)
+    text = column.astype("string").str.strip().str.lower().replace({"true": "1", "false": "0"})
+    return text.where(pd.to_numeric(text, errors="coerce").notna()).astype(float)  # to_numeric drops digits
+
+
+def _as_numbers(name: str, column: pd.Series) -> pd.Series:
+    """A word such as "n/a" is a gap, but text with digits is a number that we failed to read."""
+    numbers = _parsed(column)
+    unread = column[numbers.isna()].dropna().astype(str)
+    if len(unread := unread[unread.str.contains(r"[0-9]") & ~unread.str.startswith("#")]):
+        raise ValueError(f"{unread.iloc[0]!r} in column {name!r}, row {unread.index[0]}, is not a plain number")
+    return numbers
+
+
+def _reported(table: pd.DataFrame, verb: str) -> pd.DataFrame:
+    for name, column in table.items():
+        for fault, is_bad in ("NaN, text or an empty cell", column.isna()), ("infinity", np.isinf(column)):
+            if count := is_bad.sum():
+                rows = "1 row" if count == 1 else f"{count} rows"
+                note(f"{verb} {rows} with {fault} in column {name!r}, first at row {is_bad.idxmax()}")
+    return table.replace([np.inf, -np.inf], np.nan)

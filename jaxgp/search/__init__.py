@@ -1,0 +1,1 @@
+"""The default search: linear algebra over a bank of small formulas, then evolution, then a finish."""

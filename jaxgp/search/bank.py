@@ -1,0 +1,108 @@
+"""A bank of small formulas, evaluated once, and the search for those that best mend a fit."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxgp.formulas.terms import Term
+from jaxgp_kernels.matching import explained_shares
+
+CHUNK = 8192
+
+
+class Question(NamedTuple):
+    """Which `g` best explains `target` as `c * multiplier * g`, along with any mix of the `known` lines?"""
+
+    target: np.ndarray
+    multiplier: np.ndarray
+    known: np.ndarray
+
+
+class Answer(NamedTuple):
+    entry: int
+    loss: float
+    """The squared residual that would be left, roughly."""
+
+
+class Bank:
+    """Entries in order of rising cost. Their values are scaled, and only the chosen are built as terms."""
+
+    def __init__(
+        self, values: np.ndarray, costs: np.ndarray, build: Callable[[int], Term], units: np.ndarray | float = 1.0
+    ) -> None:
+        """`values` has a float32 column for each entry, in multiples of its `units`, and is overwritten."""
+        sizes = np.maximum(values.max(axis=0), -values.min(axis=0))
+        is_usable = np.isfinite(sizes) & (sizes > 1e-30)
+        values[:, ~is_usable] = 0
+        values /= np.where(is_usable, sizes, 1)
+        self.values, self.squares, self.costs = values, np.square(values), costs.astype(np.float32)
+        self.sizes = sizes.astype(np.float64) * units
+        """The largest size of each entry, which is 1 in `values`."""
+        self._build, self._terms = build, dict[int, Term]()
+
+    def __len__(self) -> int:
+        return len(self.costs)
+
+    def term(self, entry: int) -> Term:
+        if entry not in self._terms:
+            self._terms[entry] = self._build(entry)
+        return self._terms[entry]
+
+    def ask(
+        self, questions: Sequence[Question], count: int, thrift: float, reach: int | None = None
+    ) -> list[list[Answer]]:
+        """The `count` best answers to each question, among the first `reach` entries.
+
+        An entry that costs one more must leave a residual smaller by the factor `exp(thrift)`.
+        """
+        answers: list[list[Answer]] = [[] for _ in questions]
+        posed = {at: _posed(question) for at, question in enumerate(questions)}
+        sound = {at: fit for at, fit in posed.items() if fit is not None}
+        if not sound or not len(self):
+            return answers
+        multipliers, residuals, bases, losses = zip(*sound.values(), strict=True)
+        fits = np.array(multipliers), np.array(residuals), list(bases)
+        reach = min(reach or len(self), len(self))
+        chunks = [slice(first, min(first + CHUNK, reach)) for first in range(0, reach, CHUNK)]
+        left = 1 - np.hstack([explained_shares(self.values[:, c], self.squares[:, c], *fits) for c in chunks])
+        np.maximum(left, 1e-5, out=left)
+        scores = left * np.exp(np.float32(thrift) * self.costs[:reach])
+        scores[left > 0.9999] = np.inf
+        for row, at in enumerate(sound):
+            for _ in range(count):
+                entry = int(scores[row].argmin())
+                if scores[row, entry] < np.inf:
+                    answers[at].append(Answer(entry, losses[row] * float(left[row, entry])))
+                    scores[row, entry] = np.inf
+        return answers
+
+
+def orthonormal(lines: np.ndarray) -> np.ndarray:
+    """An orthonormal basis, as lines, of what the lines span."""
+    sizes = np.abs(lines).max(axis=1, keepdims=True, initial=0)
+    lines = lines[sizes[:, 0] > 0] / sizes[sizes[:, 0] > 0]
+    strengths, mixes = np.linalg.eigh(lines @ lines.T)
+    is_real = strengths > 1e-13 * strengths.max(initial=0)
+    return (mixes[:, is_real] / np.sqrt(strengths[is_real])).T @ lines
+
+
+def solve(lines: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, float]:
+    """The mix of the lines that is nearest the target, and the squared residual."""
+    sizes = np.abs(lines).max(axis=1) + 1e-300
+    if not np.isfinite(sizes.sum() + target.sum()):
+        return np.zeros(len(lines)), np.inf
+    mix = np.linalg.lstsq(lines.T / sizes, target, rcond=1e-12)[0] / sizes
+    residual = target - mix @ lines
+    return mix, float(residual @ residual)
+
+
+def _posed(question: Question) -> tuple[np.ndarray, np.ndarray, np.ndarray, float] | None:
+    target, multiplier, known = question
+    size = np.abs(multiplier).max()
+    if not (size > 0 and np.isfinite(size + target.sum() + known.sum())):
+        return None
+    basis = orthonormal(known)
+    residual = target - (basis @ target) @ basis
+    loss = float(residual @ residual)
+    return (multiplier / size, residual / np.sqrt(loss), basis, loss) if 0 < loss < np.inf else None

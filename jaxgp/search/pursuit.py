@@ -1,0 +1,82 @@
+"""A few entries of a bank that together explain a target: matching pursuit with a beam, and swaps."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxgp.search.bank import Bank, Question, solve
+
+THRIFT = 0.1
+EXHAUSTED = 1e-12
+"""The share of a target that float32 entries cannot explain."""
+
+Picks = tuple[tuple[int, int], ...]
+"""Pairs of a multiplier and an entry."""
+
+
+class Path(NamedTuple):
+    picks: Picks
+    base: np.ndarray
+    """The coefficients of the lines that were given from the start."""
+    coefficients: np.ndarray
+    """Those of the picks, in the entries' own units."""
+    loss: float
+
+
+def pursue(
+    bank: Bank,
+    target: np.ndarray,
+    base: np.ndarray,
+    multipliers: Sequence[np.ndarray],
+    *,
+    depth: int,
+    width: int,
+    reach: int | None = None,
+    rescore: Callable[[Picks, np.ndarray, np.ndarray], float] | None = None,
+) -> list[Path]:
+    """The best few paths of each length up to `depth`, where `target ≈ base + Σ c * multiplier * entry`.
+
+    `rescore(picks, coefficients, residual)` can give a truer loss than the residual's square.
+    """
+    paths: dict[Picks, Path] = {}
+    asked: set[Picks] = set()
+
+    def lines(picks: Picks) -> np.ndarray:
+        return np.array([*base, *[multipliers[m] * bank.values[:, entry] for m, entry in picks]])
+
+    def score(picks: Picks, loss: float) -> float:
+        return math.log(loss + 1e-300) + THRIFT * sum(bank.costs[entry] for _, entry in picks)
+
+    def visit(picks: Picks) -> None:
+        if picks not in paths:
+            mix, loss = solve(known := lines(picks), target)
+            if rescore is not None:
+                loss = rescore(picks, mix[len(base) :], target - mix @ known)
+            coefficients = mix[len(base) :] / bank.sizes[[entry for _, entry in picks]]
+            paths[picks] = Path(picks, mix[: len(base)], coefficients, loss if loss < np.inf else np.inf)
+
+    def best(length: int, count: int) -> list[Picks]:
+        rivals = [picks for picks in paths if len(picks) == length]
+        return sorted(rivals, key=lambda picks: score(picks, paths[picks].loss))[:count]
+
+    def extend(stems: Iterable[Picks]) -> None:
+        pairs = [(stem, m) for stem in dict.fromkeys(stems) if stem not in asked for m in range(len(multipliers))]
+        asked.update(stem for stem, _ in pairs)
+        questions = [Question(target, multipliers[m], lines(stem)) for stem, m in pairs]
+        found = zip(pairs, bank.ask(questions, width, THRIFT, reach), strict=True)
+        grown = {tuple(sorted([*stem, (m, entry)])): loss for (stem, m), answers in found for entry, loss in answers}
+        for picks in sorted(grown, key=lambda picks: score(picks, grown[picks]))[: None if rescore else 2 * width]:
+            visit(picks)
+
+    visit(())
+    for length in range(1, min(depth, len(target) - len(base) - 2) + 1):
+        if min(path.loss for path in paths.values()) < EXHAUSTED * paths[()].loss:
+            break
+        extend(best(length - 1, width))
+        shorter = [picks[:at] + picks[at + 1 :] for picks in best(length, 2) for at in range(length)]
+        for picks in shorter:
+            visit(picks)
+        extend(shorter)
+    return [paths[picks] for length in range(depth + 1) for picks in best(length, 3) if paths[picks].loss < np.inf]

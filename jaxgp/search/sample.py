@@ -1,0 +1,129 @@
+"""Some weighted rows of the table, on which formulas are fitted and compared."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from jaxgp.evolution.strategy import Task
+from jaxgp.formulas.nodes import Node
+from jaxgp.formulas.rewriting import factored
+from jaxgp.formulas.spelling import Nodes, Speller
+from jaxgp.formulas.terms import ABS, LOG, Base, Call, Column, Term, add, as_term, call, from_nodes, scale
+from jaxgp.genomes.population import decode, encode
+from jaxgp_kernels.cpu.least_squares import least_squares
+from jaxgp_kernels.cpu.threads import in_batches
+from jaxgp_kernels.encoding import Encoding
+from jaxgp_kernels.operators import OPERATORS
+from jaxgp_kernels.tiles import Tiles
+
+# One shape of everything, with every operator, makes one compile serve nearly every table.
+LENGTH, BATCH, CAPACITY, LINES = 128, 64, 23, 4096
+ENCODING = Encoding()
+ANY_SPELLING = Speller(OPERATORS.values())
+
+
+class Language:
+    """What a task's formulas may be made of."""
+
+    def __init__(self, task: Task) -> None:
+        self.spell = Speller(task.operators)
+        self.max_size = task.max_size
+        self.columns = [as_term(Column(i, bool(least >= 0))) for i, least in enumerate(task.X.min(axis=0))]
+        self.has_zero = (task.X == 0).any(axis=0)
+
+    def allows(self, *terms: Term) -> bool:
+        return all(0 < len(self.spell(term) or ()) <= self.max_size for term in terms)
+
+
+class Candidate(NamedTuple):
+    term: Term
+    size: int
+    loss: float
+
+    @property
+    def cost(self) -> int:
+        """A fitted number says more than any other node, so it counts twice."""
+        return self.size + len(self.term.numbers)
+
+
+class Sample:
+    """With `logarithms`, formulas may also use the centred `log|x|` of each column, after the columns."""
+
+    def __init__(
+        self, language: Language, X: np.ndarray, y: np.ndarray, weights: np.ndarray, logarithms: bool = False
+    ) -> None:
+        self.language, self.X, self.y, self.weights = language, X, y, weights / weights.sum()
+        self.root_weights = np.sqrt(self.weights)
+        self._meanings = list(language.columns)
+        if logarithms:
+            logs = np.log(np.abs(np.where(X == 0, 1, X)))
+            centres = logs.mean(axis=0)
+            self.logs = logs - centres
+            self.X = X = np.column_stack([X, self.logs])
+            pairs = zip(language.columns, centres.tolist(), strict=True)
+            self._meanings += [add(call(LOG, call(ABS, column)), Term(-centre)) for column, centre in pairs]
+        lines = (X.shape[1] + 2) * math.ceil(len(X) / 128)
+        self._tiles = jax.device_put(Tiles.cut(X, y, weights, max(LINES, 1 << (lines - 1).bit_length())))
+
+    def fit(self, formulas: Sequence[Sequence[Node]], steps: int, tolerance: float) -> "Fits":
+        length = max(LENGTH, 1 << (max(map(len, formulas)) - 1).bit_length())
+        return self.fit_genes(*encode(formulas, ENCODING, length), steps, tolerance)
+
+    def fit_genes(self, tokens: np.ndarray, constants: np.ndarray, steps: int, tolerance: float) -> "Fits":
+        def kernel(tokens: np.ndarray, constants: np.ndarray) -> tuple:
+            capacity = CAPACITY if tokens.shape[1] == LENGTH else tokens.shape[1] // 2
+            return least_squares(tokens, constants, self._tiles, steps, tolerance, encoding=ENCODING, capacity=capacity)
+
+        return Fits(tokens, *in_batches(kernel, tokens, constants, BATCH))
+
+    def read(self, fits: "Fits", index: int) -> Term:
+        """One of the fitted formulas, simplified."""
+        return factored(from_nodes(fits.nodes(index), self._meanings))
+
+    def candidates(self, terms: Sequence[Term], steps: int = 30, tolerance: float = 1e-6) -> list[Candidate]:
+        """Those of the terms that are allowed and finite, fitted."""
+        terms = [term for term in terms if self.language.allows(term)]
+        if not terms:
+            return []
+        fits = self.fit([self.language.spell(term) or () for term in terms], steps, tolerance)
+        return self.candidates_from(fits, np.flatnonzero(np.isfinite(fits.losses)))
+
+    def candidates_from(self, fits: "Fits", indices: np.ndarray) -> list[Candidate]:
+        read = [(self.read(fits, index), float(fits.losses[index])) for index in indices]
+        sound = [(t, loss) for t, loss in read if self.language.allows(t) and math.isfinite(sum(t.numbers))]
+        return [Candidate(term, len(self.language.spell(term) or ()), loss) for term, loss in sound]
+
+    def values(self, part: Term | Base, known: dict | None = None) -> np.ndarray:
+        """A part's values. `known` keeps those of every part within it."""
+        known = {} if known is None else known
+        if isinstance(part, Column):
+            return self.X[:, part.index]
+        if part not in known:
+            if isinstance(part, Term):
+                values = np.full(len(self.y), part.coefficient)
+                for base, exponent in part.factors:
+                    values *= self.values(base, known) if exponent == 1 else self.values(base, known) ** float(exponent)
+            else:
+                inner = [self.values(term, known) for term in part.terms]
+                values = part.operator.numpy(*inner) if isinstance(part, Call) else sum(inner[1:], inner[0])
+            known[part] = values
+        return known[part]
+
+    def rescaled(self, term: Term) -> Term:
+        """The multiple of a term that is nearest the target."""
+        values = self.values(term) * self.root_weights
+        unit = np.abs(values).max()
+        values = values / unit
+        return scale(float(values @ (self.y * self.root_weights) / (values @ values) / unit), term)
+
+
+class Fits(NamedTuple):
+    tokens: np.ndarray
+    constants: np.ndarray
+    losses: np.ndarray
+
+    def nodes(self, index: int) -> Nodes:
+        return tuple(decode(self.tokens[index], self.constants[index], ENCODING))

@@ -1,0 +1,54 @@
+"""Stage one, continued: two to four power laws with free exponents, joined in the simplest ways."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from jaxgp.formulas.terms import ONE, Term, add, divide, multiply, scale
+from jaxgp.search.bank import solve
+from jaxgp.search.exponents import loose_power_law
+from jaxgp.search.sample import CAPACITY, Sample
+from jaxgp.search.shapes import CURVES
+
+
+def skeletons(sample: Sample, focus: Sequence[int], rng: np.random.Generator, count: int) -> list[Term]:
+    """Random starts near the best single power law. Each is a sum, a ratio of sums, or a law times a curve."""
+    columns = [column for column in focus if not sample.language.has_zero[column]]
+    if not columns:
+        return []
+    root = sample.root_weights * np.abs(sample.y)
+    target = root * np.log(np.abs(np.where(sample.y == 0, 1, sample.y)))
+    overall = solve(np.array([root, *(sample.logs[:, columns].T * root)]), target)[0][1:]
+    spread = np.maximum(sample.logs[:, columns].std(axis=0), 0.5)
+    signed = [column for column in columns if not sample.language.columns[column].is_positive]
+    most = min(4, CAPACITY // (len(columns) + 1))
+
+    def law(centre: np.ndarray) -> Term:
+        exponents = centre + rng.normal(0, 0.4, len(columns)) / spread
+        odd = [column for column in signed if rng.random() < 0.4]
+        for column in odd:  # an odd power keeps the column's sign
+            exponents[columns.index(column)] -= 1
+        signs = [scale(float(np.exp(-np.log(np.abs(sample.X[:, c])).mean())), sample.language.columns[c]) for c in odd]
+        return multiply(loose_power_law(sample, columns, exponents), *signs)
+
+    def small() -> Term:
+        return scale(float(rng.choice([-0.2, 0.5, 1.0])), law(0 * overall))
+
+    def total(laws: int) -> Term:
+        parts = [law(overall) for _ in range(laws)] + [ONE] * int(rng.random() < 0.2)
+        lines = np.array([sample.values(part) * sample.root_weights for part in parts])
+        return add(*map(scale, solve(lines, sample.y * sample.root_weights)[0].tolist(), parts))
+
+    def start() -> Term:
+        kind = rng.random()
+        if kind < 0.3:
+            return total(int(rng.integers(2, max(most, 2) + 1)))
+        if kind < 0.45:
+            below = add(ONE, *[small() for _ in range(rng.integers(1, max(most, 2)))])
+            return sample.rescaled(divide(law(overall), below))
+        if kind < 0.55:
+            return sample.rescaled(divide(total(2), add(ONE, small())))
+        curve = CURVES[rng.integers(len(CURVES))]
+        return sample.rescaled(multiply(law(overall), curve(small())))
+
+    return [start() for _ in range(count)]

@@ -1,0 +1,114 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import reference
+from jaxgp import Formula, Population, evaluate, fitness
+from jaxgp_kernels.cpu import threads
+
+ORDERS = pytest.mark.parametrize("order", ["prefix", "karva"])
+BATCHES = st.lists(reference.texts(), min_size=8, max_size=8)
+SIMPLE = ["x0*x1 - 0.5", "x2", "2", "x0/(3 + x1*x1)"]
+
+
+def simple():
+    return Population.parse(SIMPLE, 3, operators="+ - * /")
+
+
+@ORDERS
+@given(BATCHES)
+def test_values_agree_with_numpy(order, texts):
+    X = reference.table(100)
+    with jax.enable_x64():
+        found = np.asarray(evaluate(Population.parse(texts, 3, order=order, length=64), X))
+    for text, row in zip(texts, found, strict=True):
+        expected, is_steady = reference.values(text, X), reference.steady(text, X, 1e-13, 1e-10)
+        np.testing.assert_allclose(row[is_steady], expected[is_steady], rtol=1e-7, atol=1e-7)
+        assert np.mean(np.isnan(row) == np.isnan(expected)) > 0.6
+
+
+@given(BATCHES)
+def test_single_precision_agrees_with_numpy_on_nearly_every_row(texts):
+    X = reference.table(100).astype(np.float32).astype(float)
+    found = np.asarray(evaluate(Population.parse(texts, 3, length=64), X))
+    expected = np.array([reference.values(text, X) for text in texts])
+    is_steady = np.array([reference.steady(text, X, 1e-6, 1e-4) for text in texts]) & (np.abs(expected) < 1e6)
+    assert found.dtype == np.float32
+    assert np.sum(~np.isclose(found, expected, rtol=1e-2, atol=1e-2) & is_steady) <= 0.02 * found.size
+
+
+@ORDERS
+@given(BATCHES)
+def test_a_population_gives_back_its_formulas(order, texts):
+    population = Population.parse(texts, 3, order=order, length=64)
+    formulas = [Formula.parse(text) for text in texts]
+    assert population.formulas() == formulas
+    assert population.sizes.tolist() == [formula.size for formula in formulas]
+
+
+def test_a_k_expression_is_read_level_by_level():
+    tokens = Population.parse(["sqrt((x0 + x1)*(x2 - x3))"], order="karva", operators="+ - * sqrt").tokens
+    assert tokens[0, :8].tolist() == [5, 4, 2, 3, ~0, ~1, ~2, ~3]
+
+
+@pytest.mark.parametrize("rows", [1, 63, 64, 1024, 1025, 5000])
+def test_weighted_errors_agree_with_numpy_however_the_rows_fill_the_tiles(rows):
+    X, (y, weights) = reference.table(rows), np.random.default_rng(1).uniform(0.1, 2, (2, rows))
+    values = np.array([reference.values(text, X) for text in SIMPLE])
+    np.testing.assert_allclose(evaluate(simple(), X), values, rtol=1e-4, atol=1e-6)
+    np.testing.assert_allclose(fitness(simple(), X, y), np.mean((values - y) ** 2, axis=1), rtol=1e-4)
+    np.testing.assert_allclose(fitness(simple(), X, y, weights), np.average((values - y) ** 2, 1, weights), rtol=1e-4)
+
+
+def test_an_undefined_row_loses_unless_it_has_no_weight():
+    population, X, y = Population.parse(["1/x0"], operators="/"), np.array([[0.0], [1.0]]), np.array([0.0, 3.0])
+    assert fitness(population, X, y) == np.inf
+    assert fitness(population, X, y, loss=lambda a, b: jnp.minimum(jnp.abs(a - b), 1)) == np.inf
+    assert fitness(population, X, y, np.array([0.0, 2.0])) == 4
+
+
+def test_a_genome_that_never_ends_loses():
+    broken = simple().with_genes(jnp.full((4, 32), 2, jnp.int32), simple().constants)
+    assert (fitness(broken, reference.table(64), np.zeros(64)) == np.inf).all()
+
+
+def test_scoring_works_inside_jit_and_vmap():
+    X, ys, population = reference.table(64), np.random.default_rng(0).normal(size=(2, 64)), simple()
+    expected = [fitness(population, X, y) for y in ys]
+    np.testing.assert_allclose(jax.jit(fitness)(population, X, ys[0]), expected[0], rtol=1e-5)
+    np.testing.assert_allclose(jax.jit(lambda: fitness(population, X, ys[0]))(), expected[0], rtol=1e-5)
+    np.testing.assert_allclose(jax.vmap(lambda y: fitness(population, X, y))(ys), expected, rtol=1e-5)
+
+
+def test_errors_are_the_same_on_any_number_of_cores(monkeypatch):
+    monkeypatch.setattr(threads, "LEAST_WORK", 1)
+    monkeypatch.setattr(threads, "_available", lambda: 3)
+    X, population = reference.table(3000), simple()[np.arange(7) % 4]
+    with threads.using_cores(1):
+        alone = fitness(population, X, X[:, 0])
+    np.testing.assert_array_equal(fitness(population, X, X[:, 0]), alone)
+
+
+@pytest.mark.parametrize(
+    ("X", "y", "cause"),
+    [
+        (np.ones((5, 2)), np.ones(5), r"shape \(rows, 3\)"),
+        (np.ones((0, 3)), np.ones(0), "no rows"),
+        (np.ones((5, 3)), np.ones(4), "5 rows, but y"),
+    ],
+)
+def test_bad_shapes_are_named(X, y, cause):
+    with pytest.raises(ValueError, match=cause):
+        fitness(simple(), X, y)
+
+
+def test_parsing_names_what_does_not_fit():
+    with pytest.raises(ValueError, match="Unknown column 'x3'"):
+        Population.parse(["x3"], 3)
+    with pytest.raises(ValueError, match="sin is not among the operators"):
+        Population.parse(["sin(x0)"], operators="+")
+    with pytest.raises(ValueError, match="3 nodes does not fit"):
+        Population.parse(["x0 + 1"], length=2)

@@ -1,0 +1,22 @@
+"""The interpreter is fast only while XLA compiles its loops as one function, and updates in place."""
+
+import re
+
+import jax
+import numpy as np
+import pytest
+
+from jaxgp import Population, evaluate, fitness, refine
+
+X, y = np.ones((256, 3), np.float32), np.ones(256, np.float32)
+CALLS = {"evaluate": lambda p: evaluate(p, X), "fitness": lambda p: fitness(p, X, y), "refine": lambda p: refine(p, X, y)}
+
+
+@pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
+def test_every_loop_is_inside_one_native_call_that_copies_no_slots(call):
+    population = Population.parse(["x0 + sin(2*x1)"] * 4, 3, operators="+ * sin")
+    compiled = jax.jit(call).lower(population).compile().as_text()
+    entry = compiled[compiled.index("ENTRY") :]
+    assert entry.count('xla_cpu_small_call="true"') == 1
+    assert " while(" not in entry
+    assert not re.search(r"f32\[(32|35|56),(128|256)\]\S* copy\(%?get-tuple-element", compiled)
