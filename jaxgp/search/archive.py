@@ -27,9 +27,9 @@ class Archive:
                 continue
             self._losses[new.term.shape] = new.loss
             self._visits.pop(new.term.shape, None)
-            rivals = [old for old in self._by_cost.get(new.cost, []) if old.term.shape != new.term.shape]
+            rivals = [old for old in self._by_cost.get(int(new.cost), []) if old.term.shape != new.term.shape]
             if not any(math.isclose(old.loss, new.loss, rel_tol=1e-5) for old in rivals):
-                self._by_cost[new.cost] = sorted([*rivals, new], key=lambda rival: rival.loss)[:PLACES]
+                self._by_cost[int(new.cost)] = sorted([*rivals, new], key=lambda rival: rival.loss)[:PLACES]
 
     def members(self) -> list[Candidate]:
         return [member for cost in sorted(self._by_cost) for member in self._by_cost[cost]]
@@ -45,16 +45,22 @@ class Archive:
     def margins(self, costs: np.ndarray, losses: np.ndarray) -> np.ndarray:
         """How far losses lie above the front at their costs, as logarithms."""
         front = self.front()
-        at = np.searchsorted([member.cost for member in front], costs, side="right") - 1
+        at = np.searchsorted([int(member.cost) for member in front], costs, side="right") - 1
         return np.log(np.maximum(losses, self.floor) / np.array([member.loss for member in front])[np.maximum(at, 0)])
 
-    def choose(self, rng: np.random.Generator) -> Candidate:
-        """A parent: the best trade of loss against cost at a random rate, where each visit counts against it."""
+    def choose(self, rng: np.random.Generator, most_cost: float) -> Candidate:
+        """A parent: the best under a random cap on cost, where each earlier visit counts against it.
+
+        Any curve can be approached by piling up terms, so the caps keep much of the effort on short formulas.
+        """
         front, members = self.front(), self.members()
         costs, losses = np.array([[member.cost, math.log(member.loss)] for member in members]).T
-        slope = max(math.log(front[0].loss / front[-1].loss), 0.01) / max(front[-1].cost - front[0].cost, 10)
-        rate = slope * math.exp(rng.uniform(-1.5, 1.2))
+        top = min(most_cost, max(front[-1].cost, 8) + 4)
+        cap = rng.uniform(top / 3, top)
+        halfway, at_cap = self.margins(np.array([cap / 2, cap]), np.ones(2))
+        slope = max(at_cap - halfway, 0.02) / (cap / 2)
         visits = np.array([self._visits.get(member.term.shape, 0) for member in members])
-        parent = members[int(np.argmin(losses + rate * (costs + 8 * visits)))]
+        scores = losses + slope * (0.3 * costs + 4 * visits) + 1000 * np.maximum(costs - cap, 0)
+        parent = members[int(np.argmin(scores))]
         self._visits[parent.term.shape] = self._visits.get(parent.term.shape, 0) + 1
         return parent

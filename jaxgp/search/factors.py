@@ -1,5 +1,6 @@
-"""The bank of factors: `log|g|` for each shape `g` of each cheap product, so that products become sums."""
+"""The banks of factors: `log|g|` for shapes `g` of simple cores, so that products become sums."""
 
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,9 +11,14 @@ from jaxgp.search.bank import Bank
 from jaxgp.search.sample import Sample
 from jaxgp.search.shapes import shape_nodes
 
+SMOOTH = {"1+u": 1.0, "1-exp(-u)": 2.0, "exp(u)-1": 2.0, "1+exp(u)": 2.2, "1+exp(-u)": 2.2}
+SMOOTH |= {"tanh(u)": 1.8, "log(1+u)": 2.2}
+SHARP = {"1-u": 1.0, "log(u)": 1.0, "sin(u)": 1.0, "cos(u)": 1.0}
+"""Shapes and their costs. Sharp ones pass through zero, so their scale must be nearly right."""
+
 
 class Shape(NamedTuple):
-    """A function of `u`, a product in its own units or scaled to a given typical or largest size."""
+    """A function of `u`: a core in its own units, or scaled to a given typical or largest size."""
 
     text: str
     cost: float
@@ -20,48 +26,65 @@ class Shape(NamedTuple):
     largest: float | None = None
 
 
-def _shapes() -> list[Shape]:
-    """One plus or minus `u`, and each function of `u`, alone and with one added or taken away."""
-    smooth = {"1+u": 1.0, "1-exp(-u)": 2.0, "exp(u)-1": 2.0, "1+exp(u)": 2.2, "1+exp(-u)": 2.2}
-    smooth |= {"tanh(u)": 1.8, "log(1+u)": 2.2}
-    sharp = {"1-u": 1.0, "log(u)": 1.0, "sin(u)": 1.0, "cos(u)": 1.0, "sin(u/2)": 1.8, "cos(u/2)": 2.0}
-    shapes = [Shape(text, cost) for text, cost in (smooth | sharp).items()]
-    shapes += [Shape(text, cost + 1, typical=size) for text, cost in smooth.items() for size in (0.4, 2.0)]
+def broad_factor_bank(sample: Sample, products: Bank, size: int) -> Bank:
+    """A few scales of each shape, on many of the cheapest products."""
+    shapes = [Shape(text, cost) for text, cost in (SMOOTH | SHARP | {"sin(u/2)": 1.8, "cos(u/2)": 2.0}).items()]
+    shapes += [Shape(text, cost + 1, typical=size) for text, cost in SMOOTH.items() for size in (0.4, 2.0)]
     shapes += [Shape("1-u", 2.0, largest=size) for size in (0.6, 0.95)]
-    return [Shape("exp(u)", 0.8, largest=1.0), Shape("1+u", 2.0, typical=8.0), Shape("1-u", 2.0, typical=1.0), *shapes]
+    shapes += [Shape("exp(u)", 0.8, largest=1.0), Shape("1+u", 2.0, typical=8.0), Shape("1-u", 2.0, typical=1.0)]
+    cores = slice(1, 1 + size // len(shapes))
+    values, sizes, costs = products.values[:, cores].T, products.sizes[cores], products.costs[cores]
+    return _factor_bank(sample, shapes, values, sizes, costs, lambda core: products.term(1 + core))
 
 
-def factor_bank(sample: Sample, products: Bank, size: int) -> Bank:
-    u = sample.language.columns[:1]
-    parsed = [(shape, shape_nodes(shape.text)) for shape in _shapes()]
-    parsed = [(shape, nodes) for shape, nodes in parsed if sample.language.allows(from_nodes(nodes, u))]
-    count = min(size // max(len(parsed), 1), len(products) - 1)
-    cores = products.values[:, 1 : 1 + count]
-    # Products were scaled to a largest size of one. Those of extreme size have no use in their own units.
-    largest = products.sizes[1 : 1 + count]
-    typical = np.median(np.abs(cores[:64]), axis=0) + np.float32(1e-20)
-    own = np.where((largest > 0.03) & (largest * typical < 100), largest, np.nan).astype(np.float32)
+def fine_factor_bank(sample: Sample, cores: Sequence[Term], rng: np.random.Generator, size: int) -> Bank:
+    """Many scales of each shape, and many frequencies of each wave, on a few cores."""
 
-    def multipliers(shape: Shape) -> np.ndarray:
-        if shape.largest:
-            return np.full(count, shape.largest, np.float32)
-        return np.float32(shape.typical) / typical if shape.typical else own
+    def scales(low: float, high: float, count: int) -> list[float]:
+        return (low * (high / low) ** ((np.arange(count) + rng.random()) / count)).tolist()
 
-    values = np.empty((count, len(parsed), len(cores)), np.float32)
-    for at, (shape, nodes) in enumerate(parsed):
-        scaled = cores.T * multipliers(shape)[:, None]
-        line = fold(nodes, lambda _, u=scaled: u, np.float32, lambda operator, *operands: operator.numpy(*operands))
+    shapes = [Shape(text, cost + 1, typical=size) for text, cost in SMOOTH.items() for size in scales(0.02, 20, 12)]
+    shapes += [Shape(text, 2.0, typical=size) for text in ("1-u", "log(u)") for size in scales(0.03, 30, 24)]
+    shapes += [Shape(text, 2.0, largest=1 - gap) for text in ("1-u", "arcsin(u)") for gap in scales(0.002, 0.9, 8)]
+    shapes += [Shape("exp(u)", 0.8, largest=1.0), Shape("arctan(u)", 2.5), Shape("arcsin(u)", 1.5)]
+    shapes += [Shape(text, 2.5, largest=turn - 8) for text in ("sin(u)", "cos(u)") for turn in scales(9, 70, 128)]
+    cores = cores[: size // len(shapes)]
+    values = np.array([sample.values(core) for core in cores]).reshape(-1, len(sample.y))
+    sizes = np.abs(values).max(axis=1)
+    costs = np.array([len(sample.language.spell(core) or ()) / 2 for core in cores])
+    return _factor_bank(sample, shapes, np.float32(values / sizes[:, None]), sizes, costs, cores.__getitem__)
+
+
+def _factor_bank(
+    sample: Sample,
+    shapes: list[Shape],
+    cores: np.ndarray,
+    sizes: np.ndarray,
+    costs: np.ndarray,
+    core_term: Callable[[int], Term],
+) -> Bank:
+    """Every shape of every core. `cores` has a line for each, divided by its largest size in `sizes`."""
+    nodes = {text: shape_nodes(text) for text in {shape.text for shape in shapes}}
+    allowed = {text for text in nodes if sample.language.allows(from_nodes(nodes[text], sample.language.columns))}
+    shapes = [shape for shape in shapes if shape.text in allowed]
+    typical = np.median(np.abs(cores[:, :64]), axis=1) + np.float32(1e-20)
+    own = np.where((sizes > 0.03) & (sizes * typical < 100), sizes, np.nan)  # extreme units mean nothing
+    multipliers = np.empty((len(cores), len(shapes)), np.float32)
+    values = np.empty((len(cores), len(shapes), len(sample.y)), np.float32)
+    for at, shape in enumerate(shapes):
+        multipliers[:, at] = shape.largest or (shape.typical / typical if shape.typical else own)
+        u = cores * multipliers[:, at, None]
+        line = fold(nodes[shape.text], lambda _, u=u: u, np.float32, lambda operator, *v: operator.numpy(*v))
         line = np.log(np.maximum(np.abs(line), np.float32(1e-30)))
         np.subtract(line, line.mean(axis=1, keepdims=True), out=values[:, at])
 
     def build(entry: int) -> Term:
-        core, at = divmod(entry, len(parsed))
-        shape, nodes = parsed[at]
-        u = products.term(1 + core)
+        core, at = divmod(entry, len(shapes))
+        shape, u = shapes[at], core_term(core)
         if shape.largest or shape.typical:
-            u = scale(float(multipliers(shape)[core] / largest[core]), u)
-        term = from_nodes(nodes, [u])
+            u = scale(float(multipliers[core, at] / sizes[core]), u)
+        term = from_nodes(nodes[shape.text], [u])
         return scale(MINUS, term) if (sample.values(term) < 0).all() else term
 
-    costs = products.costs[1 : 1 + count, None] + np.array([shape.cost for shape, _ in parsed])
-    return Bank(values.reshape(-1, len(cores)).T, costs.ravel(), build)
+    totals = costs[:, None] + np.array([shape.cost for shape in shapes])
+    return Bank(values.reshape(-1, len(sample.y)).T, totals.ravel(), build)

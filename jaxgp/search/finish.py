@@ -14,9 +14,8 @@ from jaxgp.formulas.spelling import Nodes
 from jaxgp.formulas.terms import Term, from_nodes
 from jaxgp.search import noise
 from jaxgp.search.judge import Judge
-from jaxgp.search.pruning import prunings
+from jaxgp.search.pruning import pruned
 from jaxgp.search.sample import Candidate, Sample
-from jaxgp.search.sites import sites_of
 
 PRUNED = 3
 """How many of the best formulas are pruned."""
@@ -41,41 +40,23 @@ def finish(formulas: Sequence[Sequence[Node]], task: Task) -> list[Member]:
         terms = [factored(term) for term in terms]
         # A formula whose simple form needs other operators competes as it was found.
         finalists = [tuple(f) for f, term in zip(formulas, terms[1:], strict=True) if not language.allows(term)]
-        found = [Candidate(term, len(language.spell(term) or ()), 0) for term in terms if language.allows(term)]
-        found.sort(key=lambda candidate: _length(judge, candidate))
+        found = [language.candidate(term, math.inf) for term in terms if language.allows(term)]
+        found.sort(key=judge.length)
         sample = _weighted_for(judge, found[0])
         leaders = [found[0]] if judge.is_exact(found[0]) else sample.candidates([c.term for c in found], 15, 1e-5)
-        leaders = sorted({c.term.shape: c for c in leaders}.values(), key=lambda c: _length(judge, c))
-        found += [step for leader in leaders[:PRUNED] for step in _pruned(judge, sample, leader)]
-        finalists += [language.spell(candidate.term) or () for candidate in found]
+        leaders = sorted({c.term.shape: c for c in leaders}.values(), key=judge.length)
+        found += [step for leader in leaders[:PRUNED] for step in pruned(judge, sample, leader)]
+        finalists += [candidate.nodes for candidate in found]
         return _front(judge, task, list(dict.fromkeys(finalists)))
-
-
-def _length(judge: Judge, candidate: Candidate) -> float:
-    return judge.description_length(judge.language.spell(candidate.term) or (), len(candidate.term.numbers))
 
 
 def _weighted_for(judge: Judge, candidate: Candidate) -> Sample:
     """The judge's rows, weighted by the noise that a good formula leaves."""
-    prediction = judge.predict(candidate)
+    prediction = judge.values(candidate.nodes)
     softness = 0.1 if judge.is_exact(candidate) else noise.likeliest_noise(judge.y, prediction, judge.weights)[0]
     if softness is None:
         return judge.sample
     return Sample(judge.language, judge.X, judge.y, judge.weights * noise.relative_weights(prediction, softness))
-
-
-def _pruned(judge: Judge, sample: Sample, candidate: Candidate) -> list[Candidate]:
-    """The steps of dropping parts and rounding numbers, for as long as the description gets shorter."""
-    steps, shortest, floor = [candidate], _length(judge, candidate), Judge.floor_of(sample)
-    while True:
-        smaller = [t for t in prunings(sample, sites_of(sample, steps[-1].term)) if t.shape != steps[-1].term.shape]
-        rivals = sample.candidates(smaller, 20, 1e-5)
-        rivals.sort(key=lambda rival: len(sample.y) / 4 * math.log(max(rival.loss, floor)) + rival.cost)
-        lengths = [_length(judge, rival) for rival in rivals[:5]]
-        if not lengths or min(lengths) >= shortest - 1e-3:
-            return steps
-        steps.append(rivals[int(np.argmin(lengths))])
-        shortest = min(lengths)
 
 
 def _front(judge: Judge, task: Task, finalists: list[Nodes]) -> list[Member]:
@@ -102,7 +83,7 @@ def _front(judge: Judge, task: Task, finalists: list[Nodes]) -> list[Member]:
 def _unbeaten(judge: Judge, scored: list[tuple[Nodes, float]]) -> list[Member]:
     """The formulas that beat every smaller one. Of two of a size, the better described is kept."""
     members = [
-        Member(nodes, float(loss), judge.description_length(nodes, sum(type(node) is float for node in nodes)))
+        Member(nodes, float(loss), judge.description_length(nodes))
         for nodes, loss in scored
         if loss < math.inf
     ]

@@ -30,11 +30,11 @@ class Edit(NamedTuple):
 
 
 def guided_edits(
-    sample: Sample, sites: list[Site], products: Bank, factors: Bank, rng: np.random.Generator, count: int
+    sample: Sample, sites: list[Site], products: Bank, factors: Bank, rng: np.random.Generator, count: int, thrift: float
 ) -> list[Term]:
     """The formulas that the `count` most promising edits give."""
     residual = sample.root_weights * (sample.y - sites[0].values)
-    thrift = float(rng.choice([0.05, 0.15, 0.4]))
+    thrift *= float(rng.choice([0.05, 0.15, 0.4]))
     offers = []
     for bank, edits in ((products, _with_products), (factors, _with_factors)):
         asked = [edit for site in sites for edit in edits(sample, sites, site, residual, rng)]
@@ -43,7 +43,7 @@ def guided_edits(
         found = bank.ask([edit.question for edit in asked], ANSWERS, thrift, reach)
         for edit, answers in zip(asked, found, strict=True):
             for place, (entry, loss) in enumerate(answers):
-                score = math.log(loss + 1e-300) + thrift * (bank.costs[entry] - edit.saving) + 0.3 * place
+                score = math.log(loss + 1e-300) + thrift * (bank.costs[entry] - edit.saving) + 2 * thrift * place
                 offers.append((score, bank, edit, entry))
     formulas: list[Term] = []
     for _, bank, (question, make, _), entry in sorted(offers, key=lambda offer: offer[0])[:count]:

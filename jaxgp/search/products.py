@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from jaxgp.formulas.nodes import Exact
-from jaxgp.formulas.terms import ONE, TWO, Term, add, call, divide, multiply, power, scale, subtract
+from jaxgp.formulas.terms import MINUS, ONE, TWO, Term, add, call, divide, multiply, power, scale, subtract
 from jaxgp.search.bank import Bank
 from jaxgp.search.sample import Sample
 from jaxgp_kernels.operators import OPERATORS
@@ -88,6 +88,7 @@ def _atoms(sample: Sample, focus: Sequence[int]) -> Iterator[tuple[Term, float, 
                 yield from _waves(add(a, b), 3.6)
         if 0.3 < sizes[i] * sizes[j] < 100:
             yield from _waves(multiply(a, b), 3.1)
+            yield _apply("exp", scale(MINUS, multiply(a, b))), 3.1, plain
 
 
 def _waves(angle: Term, cost: float) -> Iterator[tuple[Term, float, dict]]:

@@ -10,12 +10,32 @@ from jaxgp.formulas.nodes import Exact
 from jaxgp.formulas.rewriting import expanded, factored, rebuilt
 from jaxgp.formulas.terms import ZERO, Call, Term, product, scale
 from jaxgp.search.exponents import typical, with_round_exponents
-from jaxgp.search.sample import Sample
-from jaxgp.search.sites import Site
+from jaxgp.search.judge import Judge
+from jaxgp.search.sample import Candidate, Sample
+from jaxgp.search.sites import Site, sites_of
 
 NEAR_ONE = 0.1
 CERTAIN = 1e-6
 """A coefficient other than ±1 is made round only from this near, since a measured one may be anything."""
+
+
+def pruned(judge: Judge, sample: Sample, candidate: Candidate) -> list[Candidate]:
+    """The steps of dropping parts and rounding numbers, for as long as the description gets shorter."""
+    steps, shortest, floor = [candidate], judge.length(candidate), Judge.floor_of(sample)
+    while True:
+        smaller = [t for t in prunings(sample, sites_of(sample, steps[-1].term)) if sample.language.allows(t)]
+        rivals = [sample.language.candidate(t, 0) for t in {t.shape: t for t in smaller}.values()]
+        rivals = [rival for rival in rivals if rival.cost < steps[-1].cost]
+        if not rivals:
+            return steps
+        losses = np.maximum(sample.fit([rival.nodes for rival in rivals], 4, 1e-3).losses, floor)
+        order = np.argsort(min(len(sample.y), 500) / 4 * np.log(losses) + [rival.cost for rival in rivals], kind="stable")
+        rivals = sample.candidates([rivals[at].term for at in order[:4]], 20, 1e-5)
+        lengths = [judge.length(rival) for rival in rivals]
+        if not lengths or min(lengths) >= shortest - 1e-3:
+            return steps
+        steps.append(rivals[int(np.argmin(lengths))])
+        shortest = min(lengths)
 
 
 def prunings(sample: Sample, sites: list[Site]) -> Iterator[Term]:

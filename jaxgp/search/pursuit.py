@@ -33,6 +33,7 @@ def pursue(
     *,
     depth: int,
     width: int,
+    thrift: float = THRIFT,
     reach: int | None = None,
     rescore: Callable[[Picks, np.ndarray, np.ndarray], float] | None = None,
 ) -> list[Path]:
@@ -47,7 +48,7 @@ def pursue(
         return np.array([*base, *[multipliers[m] * bank.values[:, entry] for m, entry in picks]])
 
     def score(picks: Picks, loss: float) -> float:
-        return math.log(loss + 1e-300) + THRIFT * sum(bank.costs[entry] for _, entry in picks)
+        return math.log(loss + 1e-300) + thrift * sum(bank.costs[entry] for _, entry in picks)
 
     def visit(picks: Picks) -> None:
         if picks not in paths:
@@ -65,7 +66,7 @@ def pursue(
         pairs = [(stem, m) for stem in dict.fromkeys(stems) if stem not in asked for m in range(len(multipliers))]
         asked.update(stem for stem, _ in pairs)
         questions = [Question(target, multipliers[m], lines(stem)) for stem, m in pairs]
-        found = zip(pairs, bank.ask(questions, width, THRIFT, reach), strict=True)
+        found = zip(pairs, bank.ask(questions, width, thrift, reach), strict=True)
         grown = {tuple(sorted([*stem, (m, entry)])): loss for (stem, m), answers in found for entry, loss in answers}
         for picks in sorted(grown, key=lambda picks: score(picks, grown[picks]))[: None if rescore else 2 * width]:
             visit(picks)

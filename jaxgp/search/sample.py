@@ -13,6 +13,7 @@ from jaxgp.formulas.rewriting import factored
 from jaxgp.formulas.spelling import Nodes, Speller
 from jaxgp.formulas.terms import ABS, LOG, Base, Call, Column, Term, add, as_term, call, from_nodes, scale
 from jaxgp.genomes.population import decode, encode
+from jaxgp.search.cost import cost_of
 from jaxgp_kernels.cpu.least_squares import least_squares
 from jaxgp_kernels.cpu.threads import in_batches
 from jaxgp_kernels.encoding import Encoding
@@ -34,19 +35,19 @@ class Language:
         self.columns = [as_term(Column(i, bool(least >= 0))) for i, least in enumerate(task.X.min(axis=0))]
         self.has_zero = (task.X == 0).any(axis=0)
 
+    def candidate(self, term: Term, loss: float) -> "Candidate":
+        nodes = self.spell(term) or ()
+        return Candidate(term, nodes, cost_of(term, nodes), loss)
+
     def allows(self, *terms: Term) -> bool:
         return all(0 < len(self.spell(term) or ()) <= self.max_size for term in terms)
 
 
 class Candidate(NamedTuple):
     term: Term
-    size: int
+    nodes: Nodes
+    cost: float
     loss: float
-
-    @property
-    def cost(self) -> int:
-        """A fitted number says more than any other node, so it counts twice."""
-        return self.size + len(self.term.numbers)
 
 
 class Sample:
@@ -94,7 +95,7 @@ class Sample:
     def candidates_from(self, fits: "Fits", indices: np.ndarray) -> list[Candidate]:
         read = [(self.read(fits, index), float(fits.losses[index])) for index in indices]
         sound = [(t, loss) for t, loss in read if self.language.allows(t) and math.isfinite(sum(t.numbers))]
-        return [Candidate(term, len(self.language.spell(term) or ()), loss) for term, loss in sound]
+        return [self.language.candidate(term, loss) for term, loss in sound]
 
     def values(self, part: Term | Base, known: dict | None = None) -> np.ndarray:
         """A part's values. `known` keeps those of every part within it."""

@@ -7,10 +7,11 @@ import numpy as np
 
 from jaxgp.formulas.nodes import Exact
 from jaxgp.formulas.rewriting import columns_of, thawed
-from jaxgp.formulas.terms import ABS, ONE, Term, add, call, divide, multiply, power, scale
+from jaxgp.formulas.terms import ABS, ONE, UNIT, Term, add, call, divide, multiply, power, scale
 from jaxgp.search.bank import Bank, solve
+from jaxgp.search.cost import cost_of
 from jaxgp.search.exponents import roundings
-from jaxgp.search.pursuit import Path, Picks, pursue
+from jaxgp.search.pursuit import THRIFT, Path, Picks, pursue
 from jaxgp.search.sample import Sample
 from jaxgp_kernels.operators import OPERATORS
 
@@ -82,17 +83,28 @@ ANGLES = (
 )
 
 
-def sums(sample: Sample, products: Bank, transform: Transform, outside: Term = ONE, depth: int = 5) -> list[Term]:
+def sums(sample: Sample, products: Bank, transform: Transform, outside: Term = ONE, depth: int = 5, width: int = 4, thrift: float = THRIFT) -> list[Term]:
     """`outside * inverse(c + Σ c * g)`, with up to `depth` products `g` from the bank."""
     posed = _transformed(sample, transform, outside)
     if posed is None:
         return []
     target, root, finish = posed
     terms = []
-    for path in pursue(products, target * root, root[None], [root], depth=depth, width=4):
+    for path in pursue(products, target * root, root[None], [root], depth=depth, width=width, thrift=thrift):
         parts = _parts(products, path, 0)
         terms += [finish(add(*parts, Term(float(path.base[0])))), *([finish(add(*parts))] if parts else [])]
     return terms
+
+
+def sums_of_found_terms(sample: Sample, found: Sequence[Term]) -> list[Term]:
+    """Least-squares sums of the columns and of terms from formulas found so far."""
+    terms = [Term(UNIT, term.factors) for term in found if term.factors]
+    terms = list({term.shape: term for term in [*sample.language.columns, *terms] if sample.language.allows(term)}.values())
+    values = np.array([sample.values(term) for term in terms])
+    units = np.abs(values).max(axis=1)
+    costs = np.array([cost_of(term, sample.language.spell(term) or ()) + 3 for term in terms])
+    bank = Bank(np.float32(values / units[:, None]).T, costs, terms.__getitem__, units)
+    return sums(sample, bank, PLAIN, depth=15, width=2, thrift=2 / len(sample.y))
 
 
 def ratios(sample: Sample, products: Bank, transform: Transform, outside: Term = ONE) -> list[Term]:
