@@ -10,12 +10,16 @@ NAMES |= {"arccot": lambda x: np.arctan(np.divide(1.0, x)), "pi": np.pi}
 
 
 def texts(max_leaves=8, smooth=False):
-    leaves = st.sampled_from([f"x{i}" for i in range(FEATURES)]) | st.integers(1, 24).map(lambda n: str(n / 8 + 0.0625))
+    leaves = st.sampled_from([f"x{i}" for i in range(FEATURES)]) | st.integers(1, 24).map(
+        lambda n: str(n / 8 + 0.0625)
+    )
     unary = st.sampled_from(SMOOTH + ["-"] + ([] if smooth else ["abs"]))
     signs = st.sampled_from(["+", "-", "*", "/", "**"])
 
     def grow(inner):
-        options = st.builds("{}({})".format, unary, inner) | st.builds("({}){}({})".format, inner, signs, inner)
+        options = st.builds("{}({})".format, unary, inner) | st.builds(
+            "({}){}({})".format, inner, signs, inner
+        )
         extremes = st.builds("{}({}, {})".format, st.sampled_from(["minimum", "maximum"]), inner, inner)
         return options if smooth else options | options | extremes
 
@@ -40,5 +44,8 @@ def steady(text, X, wobble, tolerance):
     """The rows on which a formula is finite, and not so ill-conditioned that rounding decides its value."""
     centre = values(text, X)
     with np.errstate(all="ignore"):
-        near = [values(text, X * (1 + wobble * np.array(signs))) for signs in ([1, -1, 1], [-1, 1, 1], [-1, -1, -1])]
+        near = [
+            values(text, X * (1 + wobble * np.array(signs)))
+            for signs in ([1, -1, 1], [-1, 1, 1], [-1, -1, -1])
+        ]
         return np.all([np.abs(other - centre) <= tolerance * (1 + np.abs(centre)) for other in near], axis=0)

@@ -36,10 +36,16 @@ Decimal = Annotated[Mark | None, typer.Option(help="The decimal mark, where 1,23
 def fit(
     table: Table,
     target: Annotated[str, typer.Option("--target", "-t", help="The column to explain.")],
-    output: Annotated[Path | None, typer.Option("--output", "-o", help="Save the model here, as JSON.")] = None,
-    max_time: Annotated[float | None, typer.Option(help="Seconds to search. Default: until it stalls.")] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Save the model here, as JSON.")
+    ] = None,
+    max_time: Annotated[
+        float | None, typer.Option(help="Seconds to search. Default: until it stalls.")
+    ] = None,
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Fixes the result.")] = 0,
-    operators: Annotated[str | None, typer.Option(help="What formulas may use, such as '+ - * / sin'.")] = None,
+    operators: Annotated[
+        str | None, typer.Option(help="What formulas may use, such as '+ - * / sin'.")
+    ] = None,
     max_size: Annotated[int | None, typer.Option(help="The most nodes in a formula. Default: 64.")] = None,
     decimal: Decimal = None,
 ) -> None:
@@ -51,8 +57,12 @@ def fit(
         X, y = read_for_fitting(table, target, decimal)
         from jaxgp import SymbolicRegressor
 
-        given = {name: v for name, v in {"operators": operators, "max_size": max_size}.items() if v is not None}
-        model = SymbolicRegressor(max_time=max_time, random_state=seed, verbose=1).set_params(**given).fit(X, y)
+        given = {
+            name: v for name, v in {"operators": operators, "max_size": max_size}.items() if v is not None
+        }
+        model = (
+            SymbolicRegressor(max_time=max_time, random_state=seed, verbose=1).set_params(**given).fit(X, y)
+        )
         show_front(model)
         if output:
             model.save(output)
@@ -62,8 +72,12 @@ def fit(
 def predict(
     model: Model,
     table: Table,
-    output: Annotated[Path | None, typer.Option("--output", "-o", help="Write here, not to standard output.")] = None,
-    index: Annotated[int | None, typer.Option(min=0, help="Another formula of the front; see 'show'.")] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Write here, not to standard output.")
+    ] = None,
+    index: Annotated[
+        int | None, typer.Option(min=0, help="Another formula of the front; see 'show'.")
+    ] = None,
     decimal: Decimal = None,
 ) -> None:
     """Write a CSV column 'prediction', with a line for each row of the table."""
@@ -79,7 +93,11 @@ def predict(
         formula = fitted.formula(index)
         X = read_for_predicting(table, formula.variables, formula.columns, decimal)
         complete = X.dropna()
-        values = fitted.predict(complete.reindex(columns=formula.columns, fill_value=0), index) if len(complete) else []
+        values = (
+            fitted.predict(complete.reindex(columns=formula.columns, fill_value=0), index)
+            if len(complete)
+            else []
+        )
         predictions = pd.Series(values, complete.index, name="prediction", dtype=float).reindex(X.index)
         with replacing(output) if output else contextlib.nullcontext(sys.stdout) as file:
             predictions.to_csv(file, index=False, na_rep="NaN", lineterminator="\n")

@@ -19,7 +19,11 @@ HEADER_WITHIN = 50
 
 def read_cells(path: Path, landmarks: Sequence[str], decimal: str | None) -> pd.DataFrame:
     """The header is the first row with the most of the `landmarks`, which also settles the separator."""
-    cells = _from_parquet(path) if path.suffix.lower() in (".parquet", ".pq") else _from_text(path, landmarks, decimal)
+    cells = (
+        _from_parquet(path)
+        if path.suffix.lower() in (".parquet", ".pq")
+        else _from_text(path, landmarks, decimal)
+    )
     if cells.empty:
         raise ValueError(f"The table {path} is empty: it has no rows under its header")
     if len(repeated := cells.columns[cells.columns.duplicated() & (cells.columns != "")]):
@@ -75,12 +79,18 @@ def _from_text(path: Path, landmarks: Sequence[str], decimal: str | None) -> pd.
 
     try:
         cells = parse(None)
-        if any(cells[at].astype(str).str.contains(r"[0-9][,' \xa0\u202f][0-9]").any() for at in _text_columns(cells)):
-            cells = _with_plain_numbers(parse(str), decimal)
-        elif decimal == ",":
+        if (
+            any(
+                cells[at].astype(str).str.contains(r"[0-9][,' \xa0\u202f][0-9]").any()
+                for at in _text_columns(cells)
+            )
+            or decimal == ","
+        ):
             cells = _with_plain_numbers(parse(str), decimal)
     except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
-        raise ValueError(f"A row of {path} does not match its header of {len(header)} columns: {error}") from None
+        raise ValueError(
+            f"A row of {path} does not match its header of {len(header)} columns: {error}"
+        ) from None
     cells = cells.set_axis(header, axis=1).set_axis(cells.index + row + 2)
     return cells.dropna(how="all")
 
@@ -94,10 +104,14 @@ def _find_header(text: str, landmarks: Sequence[str]) -> tuple[str, int, list[st
     options = []
     for separator in SEPARATORS:
         lines = (line.strip(" \n") + "\n" for line in io.StringIO(start))
-        rows = list(itertools.islice(csv.reader(lines, delimiter=separator, skipinitialspace=True), HEADER_WITHIN))
+        rows = list(
+            itertools.islice(csv.reader(lines, delimiter=separator, skipinitialspace=True), HEADER_WITHIN)
+        )
         for row, cells in enumerate(rows):
             below = next((other for other in rows[row + 1 :] if any(other)), cells)
-            is_over_numbers = any(re.fullmatch(r"[-+]?[0-9.,]+([eE][-+]?[0-9]+)?", cell.strip()) for cell in below)
+            is_over_numbers = any(
+                re.fullmatch(r"[-+]?[0-9.,]+([eE][-+]?[0-9]+)?", cell.strip()) for cell in below
+            )
             found = len(wanted & set(map(_loosely, cells)))
             is_table = any(cells) and len(cells) == len(below) and is_over_numbers
             merit = found, is_table, sum(map(bool, cells)) > 1, any(cells), -row
@@ -108,16 +122,23 @@ def _find_header(text: str, landmarks: Sequence[str]) -> tuple[str, int, list[st
 def _with_plain_numbers(cells: pd.DataFrame, decimal: str | None) -> pd.DataFrame:
     """Numbers without grouping and with a decimal point. One file uses one decimal mark throughout."""
     stripped = cells.apply(lambda column: column.str.strip())
-    fits = {mark: stripped.apply(lambda column, m=mark: column.str.fullmatch(_number(m), na=False)) for mark in ".,"}
+    fits = {
+        mark: stripped.apply(lambda column, m=mark: column.str.fullmatch(_number(m), na=False))
+        for mark in ".,"
+    }
     if decimal is None:
         only = {".": fits["."] & ~fits[","], ",": fits[","] & ~fits["."]}
         proofs = {mark: stripped[mask].stack().dropna() for mark, mask in only.items()}
         doubts = stripped[fits["."] & fits[","]].stack().dropna()
         doubts = doubts[doubts.str.contains(",")]
         if len(proofs["."]) and len(proofs[","]):
-            raise ValueError(f"The table mixes decimal marks, as in {proofs['.'].iloc[0]} and {proofs[','].iloc[0]}")
+            raise ValueError(
+                f"The table mixes decimal marks, as in {proofs['.'].iloc[0]} and {proofs[','].iloc[0]}"
+            )
         if len(doubts) and not len(proofs["."]) and not len(proofs[","]):
-            raise ValueError(f"The comma in {doubts.iloc[0]} may mark decimals or thousands; give --decimal , or .")
+            raise ValueError(
+                f"The comma in {doubts.iloc[0]} may mark decimals or thousands; give --decimal , or ."
+            )
         decimal = "," if len(proofs[","]) else "."
     grouping = rf"[^-+0-9eE{decimal}]"
     plain = stripped.apply(lambda column: column.str.replace(grouping, "", regex=True).str.replace(",", "."))

@@ -27,7 +27,9 @@ def read_for_fitting(path: Path, target: str, decimal: str | None) -> tuple[pd.D
     return table.drop(columns=target), table[target]
 
 
-def read_for_predicting(path: Path, needed: Sequence[str], known: Sequence[str], decimal: str | None) -> pd.DataFrame:
+def read_for_predicting(
+    path: Path, needed: Sequence[str], known: Sequence[str], decimal: str | None
+) -> pd.DataFrame:
     """The `needed` columns, with NaN for the gaps in them. Any of the `known` ones marks the header."""
     cells = read_cells(path, known, decimal)
     numbers = {name: _required(cells, find_column(name, cells)) for name in needed}
@@ -64,7 +66,9 @@ def _as_numbers(name: str, column: pd.Series) -> pd.Series:
     numbers = _parsed(column)
     unread = column[numbers.isna()].dropna().astype(str)
     if len(unread := unread[unread.str.contains(r"[0-9]") & ~unread.str.startswith("#")]):
-        raise ValueError(f"{unread.iloc[0]!r} in column {name!r}, row {unread.index[0]}, is not a plain number")
+        raise ValueError(
+            f"{unread.iloc[0]!r} in column {name!r}, row {unread.index[0]}, is not a plain number"
+        )
     return numbers
 
 

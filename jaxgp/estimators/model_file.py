@@ -32,7 +32,9 @@ def write(path: str | os.PathLike, options: dict[str, Any], front: Front) -> Non
         "has_names": front.has_names,
         "target_variance": front.target_variance,
         "chosen": front.chosen,
-        "front": [{"formula": str(f), "loss": loss} for f, loss in zip(front.formulas, front.losses, strict=True)],
+        "front": [
+            {"formula": str(f), "loss": loss} for f, loss in zip(front.formulas, front.losses, strict=True)
+        ],
     }
     text = json.dumps(document, indent=2, ensure_ascii=False, default=lambda scalar: scalar.item())
     with replacing(path) as file:
@@ -50,7 +52,9 @@ def _parsed(document: Any) -> tuple[dict[str, Any], Front]:
     if _field(document, "format", str) != FORMAT:
         raise ValueError(f"its format is not {FORMAT!r}")
     if (version := _field(document, "version", int)) != VERSION:
-        raise ValueError(f"it has format version {version}, and this release reads version {VERSION}; upgrade jaxgp")
+        raise ValueError(
+            f"it has format version {version}, and this release reads version {VERSION}; upgrade jaxgp"
+        )
     if (estimator := _field(document, "estimator", str)) != "SymbolicRegressor":
         raise ValueError(f"this release has no estimator {estimator!r}")
     columns, members = _field(document, "columns", list), _field(document, "front", list)

@@ -19,6 +19,8 @@ def progress(target_variance: float) -> Iterator[Callback]:
         def show(generation: int, state: Any, report: Report) -> None:
             r2 = 1 - float(report.best_loss) / (target_variance or 1)  # type: ignore[arg-type]
             seconds = time.monotonic() - started
-            status.update(f"{seconds:.0f} s, step {generation}, best R² {r2:.6f}  [dim]Ctrl-C keeps the best so far")
+            status.update(
+                f"{seconds:.0f} s, step {generation}, best R² {r2:.6f}  [dim]Ctrl-C keeps the best so far"
+            )
 
         yield show

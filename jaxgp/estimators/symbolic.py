@@ -97,7 +97,11 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "SymbolicRegressor":
         """Search afresh. Ctrl-C ends the search early and keeps the best so far."""
         started = time.monotonic()
-        strategy, operators = self._checked_options(), operators_named(self.operators)
+        self._check_options()
+        operators = operators_named(self.operators)
+        strategy = (
+            self.strategy if isinstance(self.strategy, Strategy) else STRATEGIES[self.strategy](operators)
+        )
         names, X = validation.column_names(X), validation.as_features(X)
         y, weights = validation.as_target(y, len(X)), validation.as_weights(sample_weight, len(X))
         if weights is not None and not weights.all():
@@ -109,7 +113,12 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
 
         with contextlib.ExitStack() as settings:
             # One BLAS thread keeps every sum in the same order on any number of cores.
-            for setting in jax.enable_x64(), disk_cache(), using_cores(self.n_jobs or 1), threadpool_limits(1, "blas"):
+            for setting in (
+                jax.enable_x64(),
+                disk_cache(),
+                using_cores(self.n_jobs or 1),
+                threadpool_limits(1, "blas"),
+            ):
                 settings.enter_context(setting)
             callback = settings.enter_context(progress(variance)) if self.verbose else None
             state = evolve(strategy, task, jax.random.key(seed), self.generations, callback)
@@ -151,7 +160,9 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         """The chosen formula, or member `index` of the front."""
         check_is_fitted(self)
         if index is not None and not -len(self.formulas_) <= index < len(self.formulas_):
-            raise IndexError(f"There is no formula {index}: the front runs from 0 to {len(self.formulas_) - 1}")
+            raise IndexError(
+                f"There is no formula {index}: the front runs from 0 to {len(self.formulas_) - 1}"
+            )
         return self.formula_ if index is None else self.formulas_[index]
 
     def sympy(self, index: int | None = None) -> Any:
@@ -164,10 +175,12 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         options = self.get_params()
         options["operators"] = " ".join(map(str, operators_named(self.operators)))
         options["strategy"] = self.strategy if isinstance(self.strategy, str) else "custom"
-        options["random_state"] = self.random_state if isinstance(self.random_state, numbers.Integral) else None
+        options["random_state"] = (
+            self.random_state if isinstance(self.random_state, numbers.Integral) else None
+        )
         model_file.write(path, options, self._front)
 
-    def _checked_options(self) -> Strategy:
+    def _check_options(self) -> None:
         for name, most in self._whole_numbers.items():
             value = getattr(self, name)
             is_optional = value is None and name != "max_size"
@@ -178,11 +191,10 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
             raise ValueError(f"max_time must be a positive number of seconds, not {self.max_time!r}")
         if self.n_jobs is not None and not (isinstance(self.n_jobs, numbers.Integral) and self.n_jobs):
             raise ValueError(f"n_jobs must be a number of cores, or -1 for all, not {self.n_jobs!r}")
-        if isinstance(self.strategy, Strategy):
-            return self.strategy
-        if not isinstance(self.strategy, str) or self.strategy not in STRATEGIES:
-            raise ValueError(f"Unknown strategy {self.strategy!r}. Use a Strategy, or one of {list(STRATEGIES)}")
-        return STRATEGIES[self.strategy]()
+        if not isinstance(self.strategy, Strategy) and self.strategy not in list(STRATEGIES):
+            raise ValueError(
+                f"Unknown strategy {self.strategy!r}. Use a Strategy, or one of {list(STRATEGIES)}"
+            )
 
     def _adopt(self, front: model_file.Front) -> "SymbolicRegressor":
         self._front, self.formulas_, self.best_index_ = front, front.formulas, front.chosen
@@ -195,7 +207,10 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
             {
                 "complexity": [formula.size for formula in front.formulas],
                 "loss": front.losses,
-                "r2": [1 - loss / front.target_variance if front.target_variance else 1.0 for loss in front.losses],
+                "r2": [
+                    1 - loss / front.target_variance if front.target_variance else 1.0
+                    for loss in front.losses
+                ],
                 "equation": [str(formula) for formula in front.formulas],
             }
         )
@@ -206,5 +221,7 @@ def load(path: str | os.PathLike) -> SymbolicRegressor:
     """A model that `save` wrote. The file is plain data: loading it runs no code."""
     options, front = model_file.read(path)
     if unknown := sorted(options.keys() - SymbolicRegressor().get_params().keys()):
-        raise ValueError(f"{os.fspath(path)} is not a valid jaxgp model: it has an unknown option {unknown[0]!r}")
+        raise ValueError(
+            f"{os.fspath(path)} is not a valid jaxgp model: it has an unknown option {unknown[0]!r}"
+        )
     return SymbolicRegressor(**options)._adopt(front)

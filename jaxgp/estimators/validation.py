@@ -47,7 +47,9 @@ def as_target(y: Any, rows: int) -> np.ndarray:
     y = _as_column(y, rows, "the target y")
     largest = np.abs(y).max()
     if largest > LARGEST_TARGET or 0 < largest < 1 / LARGEST_TARGET:
-        raise ValueError(f"The target's largest size is {largest:.3g}; rescale it to between 1e-100 and 1e100")
+        raise ValueError(
+            f"The target's largest size is {largest:.3g}; rescale it to between 1e-100 and 1e100"
+        )
     return y
 
 

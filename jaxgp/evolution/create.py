@@ -28,7 +28,9 @@ class Leaves(NamedTuple):
         # One number settles the kind of leaf, and where it falls within that kind's share settles the rest.
         draw = jax.random.uniform(key, like.tokens.shape, like.constants.dtype)
         is_constant = draw < self.constant_share
-        feature = ((draw - self.constant_share) / (1 - self.constant_share) * like.n_features).astype(jnp.int32)
+        feature = ((draw - self.constant_share) / (1 - self.constant_share) * like.n_features).astype(
+            jnp.int32
+        )
         value = self.low + (self.high - self.low) * draw / self.constant_share
         tokens = jnp.where(is_constant, CONSTANT, ~jnp.minimum(feature, like.n_features - 1))
         return like.with_genes(tokens, jnp.where(is_constant, value, 0))
@@ -70,7 +72,9 @@ def half_and_half(min_depth: int = 2, max_depth: int = 4, leaves: Leaves = DEFAU
     return Partial(_half_and_half, min_depth, max_depth, leaves)
 
 
-def _half_and_half(min_depth: int, max_depth: int, leaves: Leaves, key: Array, like: Population) -> Population:
+def _half_and_half(
+    min_depth: int, max_depth: int, leaves: Leaves, key: Array, like: Population
+) -> Population:
     depth_key, grow_key = jax.random.split(key)
     limit = min_depth + below(depth_key, max_depth - min_depth + 1, (len(like),))
     is_full = np.arange(len(like)) % 2 == 0

@@ -20,7 +20,9 @@ def _subtree_crossover(rate: float, key: Array, parents: Population) -> Populati
     require_order("prefix", parents, "subtree_crossover")
     cut_key, rate_key = jax.random.split(key)
     cuts, mates = random_nodes(cut_key, parents), _mates(parents)
-    return where(_couples(rate_key, rate, parents), graft(parents, cuts, parents[mates], cuts[mates]), parents)
+    return where(
+        _couples(rate_key, rate, parents), graft(parents, cuts, parents[mates], cuts[mates]), parents
+    )
 
 
 def point_recombination(rate: float, points: int = 1) -> Vary:

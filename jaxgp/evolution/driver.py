@@ -17,7 +17,11 @@ Callback = Callable[[int, Any, Report], bool | None]
 
 
 def evolve(
-    strategy: Strategy, task: Task, key: Array, generations: int | None = None, callback: Callback | None = None
+    strategy: Strategy,
+    task: Task,
+    key: Array,
+    generations: int | None = None,
+    callback: Callback | None = None,
 ) -> Any:
     """The strategy's last state, which Ctrl-C also returns.
 
@@ -32,6 +36,10 @@ def evolve(
             state, report = strategy.step(jax.random.fold_in(key, generation), state)
             if callback is not None and callback(generation, state, report):
                 break
-            if report.is_solved or (report.is_stalled and not has_budget) or time.monotonic() >= task.deadline:
+            if (
+                report.is_solved
+                or (report.is_stalled and not has_budget)
+                or time.monotonic() >= task.deadline
+            ):
                 break
     return state

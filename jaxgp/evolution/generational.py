@@ -50,7 +50,9 @@ def generational(
     def init(key: Array, task: Task) -> State:
         table = jnp.asarray(task.X), jnp.asarray(task.y), jax.tree.map(jnp.asarray, task.weights)
         size, encoding = task.population_size or population_size, Encoding(task.operators, order)
-        first = score(_create(create, key, Population.blank(size, task.max_size, task.X.shape[1], encoding)), *table)
+        first = score(
+            _create(create, key, Population.blank(size, task.max_size, task.X.shape[1], encoding)), *table
+        )
         return State(first, jax.jit(Scored.best_by_size)(first), table)
 
     def step(key: Array, state: State) -> tuple[State, Report]:

@@ -34,7 +34,9 @@ def point_mutation(rate: float, leaves: Leaves = DEFAULT_LEAVES) -> Vary:
 
 def _point_mutation(rate: float, leaves: Leaves, key: Array, parents: Population) -> Population:
     draw_key, rate_key = jax.random.split(key)
-    redraw = random_genes(leaves=leaves) if parents.encoding.order == "karva" else Partial(_same_shapes, leaves)
+    redraw = (
+        random_genes(leaves=leaves) if parents.encoding.order == "karva" else Partial(_same_shapes, leaves)
+    )
     is_hit = jax.random.uniform(rate_key, parents.tokens.shape, jnp.float32) < rate
     return where(is_hit, redraw(draw_key, parents), parents)
 

@@ -78,7 +78,9 @@ def factored(term: Term) -> Term:
     for base, exponent in term.factors:
         if isinstance(base, Call):
             inner = call(base.operator, *map(factored, base.terms))
-            factors.append((inner.lone_base if inner.coefficient == 1 and inner.lone_base else base, exponent))
+            factors.append(
+                (inner.lone_base if inner.coefficient == 1 and inner.lone_base else base, exponent)
+            )
         else:
             factors.append((Sum(map(factored, base.terms)) if isinstance(base, Sum) else base, exponent))
     for at, (base, exponent) in enumerate(factors[:]):
@@ -86,7 +88,10 @@ def factored(term: Term) -> Term:
             common = _best_to_take_out(base, exponent, factors)
             inverse = [(b, Exact(-e)) for b, e in common]
             if common:
-                factors[at] = Sum([product(t.coefficient, [*t.factors, *inverse]) for t in base.terms]), exponent
+                factors[at] = (
+                    Sum([product(t.coefficient, [*t.factors, *inverse]) for t in base.terms]),
+                    exponent,
+                )
                 factors += [(b, times(e, exponent)) for b, e in common]
     return product(term.coefficient, factors)
 
@@ -99,7 +104,9 @@ def _best_to_take_out(inner: Sum, outer_exponent: float, outside: list[Factor]) 
     common: list[Factor] = []
     for key, (base, exponents) in powers.items():
         already = sum(e for b, e in outside if (b.shape, b.numbers) == key)
-        if not (base.is_positive or is_whole(outer_exponent)) or any(e and type(e) is not Exact for e in exponents):
+        if not (base.is_positive or is_whole(outer_exponent)) or any(
+            e and type(e) is not Exact for e in exponents
+        ):
             continue
 
         def length(taken: float, exponents: list[float] = exponents, already: float = already) -> float:

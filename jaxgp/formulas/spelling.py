@@ -17,6 +17,7 @@ from jaxgp.formulas.terms import (
     Factor,
     Sum,
     Term,
+    abs_of,
     add,
     is_exactly,
     is_whole,
@@ -45,7 +46,7 @@ class Speller:
     def _term(self, term: Term, unsigned: bool = False) -> Nodes:
         unsigned = unsigned and term.coefficient < 0
         if term.spelled is None or term.spelled[:2] != (self, unsigned):
-            coefficient = type(term.coefficient)(-term.coefficient) if unsigned else term.coefficient
+            coefficient = abs_of(term.coefficient) if unsigned else term.coefficient
             term.spelled = self, unsigned, self._signed_product(coefficient, term.factors)
         return term.spelled[2]
 
@@ -74,11 +75,14 @@ class Speller:
             sign = 1 if any(exponent > 0 for _, exponent in roots) or not divides else -1
             radicand = self._product(UNIT, [(base, Exact(2 * sign * exponent)) for base, exponent in roots])
             (above if sign > 0 else below).append(self._power(radicand, Exact(0.5)))
-        if is_exactly(coefficient, -1) and above and "neg" in self.operators:
+        upper, lower = (
+            _as_ratio(coefficient) if type(coefficient) is Exact and divides else ([coefficient], [])
+        )
+        if len(upper) == 1 and is_exactly(upper[0], -1) and above and "neg" in self.operators:
             above[0] = self._apply("neg", above[0])
         elif not is_exactly(coefficient, 1):
-            upper, lower = _as_ratio(coefficient) if type(coefficient) is Exact and divides else ([coefficient], [])
-            above[:0], below[:0] = [(number,) for number in upper], [(number,) for number in lower]
+            above[:0] = [(number,) for number in upper]
+        below[:0] = [(number,) for number in lower]
         numerator = self._chain("*", above or [(UNIT,)])
         return self._apply("/", numerator, self._chain("*", below)) if below else numerator
 
@@ -127,17 +131,21 @@ class Speller:
                         raised = self._signed_product(summand.coefficient, rest)
                         nodes = self._apply("pow", self._term(inner.terms[0]), raised)
                         others = [other for other in summands if other is not summand]
-                        return self._apply("*", nodes, self._call(Call(EXP, (add(*others),)))) if others else nodes
+                        return (
+                            self._apply("*", nodes, self._call(Call(EXP, (add(*others),))))
+                            if others
+                            else nodes
+                        )
         return self._apply(base.operator.name, *map(self._term, base.terms))
-
-
-def abs_of(number: float) -> float:
-    return Exact(abs(number)) if type(number) is Exact else abs(number)
 
 
 def _reading_order(term: Term) -> tuple:
     """Positive terms first, then by column and falling power, and the constant last."""
-    return term.coefficient < 0, not term.factors, [(base.shape, -exponent) for base, exponent in term.factors]
+    return (
+        term.coefficient < 0,
+        not term.factors,
+        [(base.shape, -exponent) for base, exponent in term.factors],
+    )
 
 
 @functools.lru_cache(1024)

@@ -126,6 +126,10 @@ def plus(a: float, b: float) -> float:
     return Exact(a + b) if type(a) is type(b) is Exact else a + b
 
 
+def abs_of(number: float) -> float:
+    return Exact(abs(number)) if type(number) is Exact else abs(number)
+
+
 def raised(number: float, exponent: float) -> float:
     try:
         value = math.pow(number, exponent)
@@ -171,7 +175,9 @@ def product(coefficient: float, factors: Iterable[Factor]) -> Term:
             continue
         if is_whole(exponent) and _is_needless_wrapper(base, exponent):
             inner = power(base.terms[0], exponent)
-            return product(times(coefficient, inner.coefficient), [*kept[:at], *kept[at + 1 :], *inner.factors])
+            return product(
+                times(coefficient, inner.coefficient), [*kept[:at], *kept[at + 1 :], *inner.factors]
+            )
         if type(base) is Sum:
             exact = sum([type(term.coefficient) is Exact for term in base.terms])
             if len(kept) == 1 and is_exactly(exponent, 1):
@@ -192,7 +198,10 @@ def _without_scale(base: Sum, exponent: float) -> tuple[Factor, float]:
     pivot = max(base.terms, key=lambda term: len(term.factors) > 0)
     unit = abs(pivot.coefficient)
     terms = [
-        Term(Exact(math.copysign(1, term.coefficient)) if term is pivot else term.coefficient / unit, term.factors)
+        Term(
+            Exact(math.copysign(1, term.coefficient)) if term is pivot else term.coefficient / unit,
+            term.factors,
+        )
         for term in base.terms
     ]
     return (Sum(terms), exponent), raised(unit, exponent)
@@ -227,8 +236,7 @@ def power(term: Term, exponent: float) -> Term:
     if signed or term.coefficient < 0:
         inner = product(UNIT if term.coefficient > 0 else MINUS, signed)
         factors.append((Sum(inner.summands), exponent))
-    size = Exact(abs(term.coefficient)) if type(term.coefficient) is Exact else abs(term.coefficient)
-    return product(raised(size, exponent), factors)
+    return product(raised(abs_of(term.coefficient), exponent), factors)
 
 
 def call(operator: Operator, *terms: Term) -> Term:

@@ -90,7 +90,9 @@ class Population:
         return (self[index] for index in range(len(self)))
 
 
-def encode(formulas: Sequence[Sequence[Node]], encoding: Encoding, length: int) -> tuple[np.ndarray, np.ndarray]:
+def encode(
+    formulas: Sequence[Sequence[Node]], encoding: Encoding, length: int
+) -> tuple[np.ndarray, np.ndarray]:
     """Tokens and float64 constants, from nodes in prefix order."""
     sizes = np.array([len(nodes) for nodes in formulas])
     if sizes.max() > length:

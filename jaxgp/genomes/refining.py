@@ -61,7 +61,13 @@ def _by_least_squares(tokens: Array, constants: Array, tiles: Tiles, steps: int,
 
 @wide_jit("encoding", "loss", "optimizer", "steps")
 def _by_descent(
-    tokens: Array, constants: Array, tiles: Tiles, encoding: Encoding, loss: Loss | None, optimizer: Any, steps: int
+    tokens: Array,
+    constants: Array,
+    tiles: Tiles,
+    encoding: Encoding,
+    loss: Loss | None,
+    optimizer: Any,
+    steps: int,
 ) -> Array:
     import optax
 

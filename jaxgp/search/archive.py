@@ -46,7 +46,14 @@ class Archive:
         """How far losses lie above the front at their costs, as logarithms."""
         front = self.front()
         at = np.searchsorted([int(member.cost) for member in front], costs, side="right") - 1
-        return np.log(np.maximum(losses, self.floor) / np.array([member.loss for member in front])[np.maximum(at, 0)])
+        return np.log(
+            np.maximum(losses, self.floor) / np.array([member.loss for member in front])[np.maximum(at, 0)]
+        )
+
+    def nearest_the_front(self, count: int) -> list[Candidate]:
+        members = self.members()
+        margins = self.margins(*np.array([[member.cost, member.loss] for member in members]).T)
+        return [members[at] for at in np.argsort(margins, kind="stable")[: max(count, len(self.front()))]]
 
     def choose(self, rng: np.random.Generator, most_cost: float) -> Candidate:
         """A parent: the best under a random cap on cost, where each earlier visit counts against it.
@@ -56,7 +63,7 @@ class Archive:
         front, members = self.front(), self.members()
         costs, losses = np.array([[member.cost, math.log(member.loss)] for member in members]).T
         top = min(most_cost, max(front[-1].cost, 8) + 4)
-        cap = rng.uniform(top / 3, top)
+        cap = rng.uniform(top / 4, top)
         halfway, at_cap = self.margins(np.array([cap / 2, cap]), np.ones(2))
         slope = max(at_cap - halfway, 0.02) / (cap / 2)
         visits = np.array([self._visits.get(member.term.shape, 0) for member in members])

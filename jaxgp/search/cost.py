@@ -7,6 +7,8 @@ from jaxgp.formulas.terms import Column, Term
 from jaxgp_kernels.operators import OPERATORS
 
 COLUMN, FITTED, RARE_OPERATOR, RARE_NUMBER = 1.3, 2.2, 4.0, 3.0
+SHORT = 13.0
+"""The cost up to which a part of a good formula is likely to be a part of the law."""
 LINEAR_DISCOUNT = 2.8
 """Off each further term of a linear model: there are few such terms to try, so few fit by chance."""
 _OPERATORS = {"+": 0.7, "-": 0.7, "*": 0.6, "/": 0.7, "neg": 0.2, "square": 1.2, "sqrt": 1.6, "pow": 1.5}

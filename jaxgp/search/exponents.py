@@ -7,6 +7,7 @@ import numpy as np
 from jaxgp.formulas.nodes import Exact
 from jaxgp.formulas.rewriting import rebuilt
 from jaxgp.formulas.terms import ABS, EXP, Call, Column, Term, add, as_term, call, multiply, power, scale
+from jaxgp.search.linear import typical
 from jaxgp.search.sample import ANY_SPELLING, CAPACITY, LENGTH, Candidate, Sample
 
 ROUNDINGS = (0.5, 0.12, 0.02)
@@ -27,7 +28,7 @@ def fit_loose(sample: Sample, terms: Sequence[Term], count: int) -> list[Candida
         return []
     fits = sample.fit(spelled, 25, 1e-3)
     leaders = np.argsort(fits.losses, kind="stable")[: 2 * count]
-    fits = sample.fit_genes(fits.tokens[leaders], fits.constants[leaders], 100, 1e-4)
+    fits = sample.refit(fits, leaders, 100, 1e-4)
     leaders = [at for at in np.argsort(fits.losses, kind="stable")[:count] if fits.losses[at] < np.inf]
     return sample.candidates([term for at in leaders for term in roundings(sample, sample.read(fits, at))])
 
@@ -55,9 +56,3 @@ def with_round_exponents(sample: Sample, term: Term, reach: float) -> Term:
         return multiply(*powers) if len(powers) > 1 + len(term.factors) else term
 
     return rebuilt(term, round_off)
-
-
-def typical(values: np.ndarray, exponent: float = 1.0) -> float:
-    """The geometric mean of the sizes of the values, to a power."""
-    sizes = np.abs(values[values != 0])
-    return float(np.exp(exponent * np.log(sizes).sum() / max(len(sizes), 1)))

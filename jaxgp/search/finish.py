@@ -13,14 +13,14 @@ from jaxgp.formulas.rewriting import factored
 from jaxgp.formulas.spelling import Nodes
 from jaxgp.formulas.terms import Term, from_nodes
 from jaxgp.search import noise
+from jaxgp.search.edits.pruning import pruned
 from jaxgp.search.judge import Judge
-from jaxgp.search.pruning import pruned
 from jaxgp.search.sample import Candidate, Sample
 
-PRUNED = 3
+PRUNED = 2
 """How many of the best formulas are pruned."""
 ROUNDING_LOSS = 1e-8
-"""The share of its loss that a formula may give up for constants with fewer digits."""
+"""The share of its loss that a formula may give up for numbers with fewer digits."""
 
 
 class Member(NamedTuple):
@@ -35,77 +35,87 @@ def finish(formulas: Sequence[Sequence[Node]], task: Task) -> list[Member]:
     """The front, by rising size and falling mean squared error."""
     with np.errstate(all="ignore"):
         judge = Judge(task)
-        language = judge.language
-        terms = [Term(float(judge.sample.weights @ judge.y)), *[from_nodes(f, language.columns) for f in formulas]]
-        terms = [factored(term) for term in terms]
-        # A formula whose simple form needs other operators competes as it was found.
-        finalists = [tuple(f) for f, term in zip(formulas, terms[1:], strict=True) if not language.allows(term)]
-        found = [language.candidate(term, math.inf) for term in terms if language.allows(term)]
-        found.sort(key=judge.length)
-        sample = _weighted_for(judge, found[0])
-        leaders = [found[0]] if judge.is_exact(found[0]) else sample.candidates([c.term for c in found], 15, 1e-5)
-        leaders = sorted({c.term.shape: c for c in leaders}.values(), key=judge.length)
-        found += [step for leader in leaders[:PRUNED] for step in pruned(judge, sample, leader)]
-        finalists += [candidate.nodes for candidate in found]
-        return _front(judge, task, list(dict.fromkeys(finalists)))
+        finalists = list(
+            dict.fromkeys(_simplified(judge, tuple(nodes)) for nodes in [[judge.mean], *formulas])
+        )
+        finalists += [step.nodes for step in _pruned_leaders(judge, finalists)]
+        front = _unbeaten(
+            judge, {nodes: judge.loss(nodes) for nodes in _polished(judge, judge.sample, finalists, 60)}
+        )
+        finalists = [member.nodes for member in front]
+        weights = np.ones(len(task.y)) if task.weights is None else task.weights
+        if len(task.y) > len(judge.y):
+            finalists = _polished(judge, Sample(judge.language, task.X, task.y, weights), finalists, 4)
+        columns, losses = numbered_columns(task.X.shape[1]), {}
+        for nodes in (_with_few_digits(judge, nodes) for nodes in finalists):
+            losses[nodes] = float(
+                np.average((Formula(nodes, columns)(task.X) - task.y) ** 2, weights=weights)
+            )
+        return _unbeaten(judge, losses)
 
 
-def _weighted_for(judge: Judge, candidate: Candidate) -> Sample:
-    """The judge's rows, weighted by the noise that a good formula leaves."""
-    prediction = judge.values(candidate.nodes)
-    softness = 0.1 if judge.is_exact(candidate) else noise.likeliest_noise(judge.y, prediction, judge.weights)[0]
-    if softness is None:
-        return judge.sample
-    return Sample(judge.language, judge.X, judge.y, judge.weights * noise.relative_weights(prediction, softness))
+def _simplified(judge: Judge, nodes: Nodes) -> Nodes:
+    """The simple form, unless that needs other operators or more room."""
+    term = factored(from_nodes(nodes, judge.language.columns))
+    is_sound = judge.language.allows(term) and math.isfinite(sum(term.numbers))
+    return judge.language.candidate(term).nodes if is_sound else nodes
 
 
-def _front(judge: Judge, task: Task, finalists: list[Nodes]) -> list[Member]:
-    weights = np.ones(len(task.y)) if task.weights is None else task.weights
-    table = judge.sample if len(judge.y) == len(task.y) else Sample(judge.language, task.X, task.y, weights)
-    fits = judge.sample.fit(finalists, 100, 1e-11)
-    exact = [noise.is_exact(judge.y, judge.values(nodes)) for nodes in finalists]
-    fitted = [nodes if exact[at] else fits.nodes(at) for at, nodes in enumerate(finalists)]
-    front = _unbeaten(judge, [(nodes, loss) for nodes, loss in zip(fitted, fits.losses, strict=True)])
-    if table is not judge.sample:
-        fits = table.fit([member.nodes for member in front], 20, 1e-11)
-        fitted = [fits.nodes(at) for at in range(len(front))]
-    else:
-        fitted = [member.nodes for member in front]
-    columns = numbered_columns(task.X.shape[1])
-
-    def loss(nodes: Nodes) -> float:
-        return float(np.average((Formula(nodes, columns)(task.X) - task.y) ** 2, weights=weights))
-
-    rounded = [_with_few_digits(judge, nodes) for nodes in fitted]
-    return _unbeaten(judge, [(nodes, loss(nodes)) for nodes in rounded])
+def _pruned_leaders(judge: Judge, finalists: list[Nodes]) -> list[Candidate]:
+    """The best formulas and their prunings, fitted with weights for the noise that the very best leaves."""
+    language, finalists = judge.language, sorted(finalists, key=judge.description_length)
+    terms: list[Term] = [from_nodes(nodes, language.columns) for nodes in finalists[:12]]
+    prediction, is_exact = judge.values(finalists[0]), judge.is_exact(finalists[0])
+    softness = noise.SOFTEST if is_exact else noise.likeliest_noise(judge.y, prediction, judge.weights)[0]
+    sample = judge.sample
+    if softness is not None:
+        sample = Sample(
+            language, judge.X, judge.y, judge.weights * noise.relative_weights(prediction, softness)
+        )
+    leaders = {
+        leader.term.shape: leader for leader in sample.candidates(terms[:1] if is_exact else terms, 15, 1e-5)
+    }
+    ranked = sorted(leaders.values(), key=lambda leader: judge.description_length(leader.nodes))
+    return [step for leader in ranked[:PRUNED] for step in pruned(judge, sample, leader)]
 
 
-def _unbeaten(judge: Judge, scored: list[tuple[Nodes, float]]) -> list[Member]:
-    """The formulas that beat every smaller one. Of two of a size, the better described is kept."""
+def _polished(judge: Judge, sample: Sample, finalists: list[Nodes], steps: int) -> list[Nodes]:
+    """With least-squares numbers. An exact formula keeps its own, which also suit its smallest values."""
+    fits = sample.fit(finalists, steps, 1e-10)
+    stays = [
+        judge.is_exact(nodes) and fits.losses[at] < 1e4 * judge.floor for at, nodes in enumerate(finalists)
+    ]
+    return [nodes if stays[at] else _simplified(judge, fits.nodes(at)) for at, nodes in enumerate(finalists)]
+
+
+def _unbeaten(judge: Judge, losses: dict[Nodes, float]) -> list[Member]:
+    """The formulas that fit better than every smaller one, less any that would hide the best described."""
     members = [
-        Member(nodes, float(loss), judge.description_length(nodes))
-        for nodes, loss in scored
+        Member(nodes, loss, judge.description_length(nodes))
+        for nodes, loss in losses.items()
         if loss < math.inf
     ]
     chosen = min(members, key=lambda member: member.description_length)
     front: list[Member] = []
     for member in sorted(members, key=lambda member: (len(member.nodes), member.description_length)):
-        size, is_hiding_the_choice = len(member.nodes), member is not chosen and member.loss <= chosen.loss
-        if is_hiding_the_choice and size <= len(chosen.nodes):
+        size = len(member.nodes)
+        if member is not chosen and size <= len(chosen.nodes) and member.loss <= chosen.loss:
             continue
         if not front or (size > len(front[-1].nodes) and member.loss < front[-1].loss):
             front.append(member)
+        if member is chosen and judge.is_exact(chosen.nodes):
+            break
     return front
 
 
 def _with_few_digits(judge: Judge, nodes: Nodes) -> Nodes:
     """Fitted numbers with the fewest digits that leave the predictions as good as they were."""
-    prediction = judge.values(nodes)
-    is_exact = noise.is_exact(judge.y, prediction)
-    allowed = ROUNDING_LOSS * np.mean((prediction - judge.y) ** 2)
+    prediction, is_exact = judge.values(nodes), judge.is_exact(nodes)
     for digits in range(2, 16):
         short = tuple(float(f"{node:.{digits}g}") if type(node) is float else node for node in nodes)
-        change = judge.values(short) - prediction
-        if (np.abs(change) <= noise.tolerances(judge.y) / 100).all() if is_exact else np.mean(change**2) <= allowed:
+        change = np.abs(judge.values(short) - prediction)
+        if is_exact and (change <= noise.tolerances(judge.y) / 100).all() and judge.is_exact(short):
+            return short
+        if not is_exact and judge.sample.weights @ change**2 <= ROUNDING_LOSS * judge.loss(nodes):
             return short
     return nodes

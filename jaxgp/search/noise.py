@@ -4,6 +4,9 @@ import numpy as np
 
 EXACTNESS = 1e-10
 ROUNDING = 16 * np.finfo(float).eps
+FEW_NUMBERS = 4
+"""With more fitted numbers than this, a mere approximation can come within `EXACTNESS`."""
+SOFTEST = 0.1
 EVIDENCE = 4.0
 """Nats by which uneven noise must be likelier than even noise to be believed."""
 
@@ -11,14 +14,16 @@ EVIDENCE = 4.0
 def relative_weights(values: np.ndarray, softness: float) -> np.ndarray:
     """Weights for errors in proportion to the values, down to the quantile `softness` of their sizes."""
     sizes = np.abs(values) / max(np.abs(values).max(), 1e-300)
-    return 1 / (sizes**2 + max(np.quantile(sizes[sizes > 0], softness) if sizes.any() else 1, 1e-12) ** 2)
+    ranked = np.sort(sizes[sizes > 0])
+    least = ranked[int(softness * len(ranked))] if len(ranked) else 1
+    return 1 / (sizes**2 + max(least, 1e-12) ** 2)
 
 
 def likeliest_noise(y: np.ndarray, prediction: np.ndarray, weights: np.ndarray) -> tuple[float | None, float]:
     """The softness under which the errors are likeliest (None for even noise), and their variance then."""
     squares = weights * (y - prediction) ** 2 / weights.mean()
     best: tuple[float | None, float] = None, float(squares.mean())
-    for softness in (0.1, 0.5, 0.8):
+    for softness in (SOFTEST, 0.5, 0.8):
         uneven = relative_weights(prediction, softness)
         variance = float(np.mean(squares * uneven) * np.exp(2 * EVIDENCE / len(y) - np.log(uneven).mean()))
         if variance < best[1]:
@@ -26,12 +31,22 @@ def likeliest_noise(y: np.ndarray, prediction: np.ndarray, weights: np.ndarray) 
     return best
 
 
-def tolerances(y: np.ndarray) -> np.ndarray:
+def tolerances(y: np.ndarray, share: float = EXACTNESS) -> np.ndarray:
     """The error on each row that rounding alone explains."""
-    return EXACTNESS * np.minimum(np.abs(y) + 1e-3 * np.median(np.abs(y)), y.std()) + ROUNDING * np.abs(y)
+    return share * np.minimum(np.abs(y) + 1e-3 * np.median(np.abs(y)), y.std()) + ROUNDING * np.abs(y)
 
 
-def is_exact(y: np.ndarray, prediction: np.ndarray) -> bool:
+def loss_floor(y: np.ndarray, weights: np.ndarray) -> float:
+    """The mean squared error below which formulas differ only by rounding."""
+    return float(np.average((tolerances(y) / 10) ** 2, weights=weights)) + 1e-280
+
+
+def is_exact(y: np.ndarray, prediction: np.ndarray, fitted_numbers: int) -> bool:
     """Whether only rounding is left, given that a few rows near poles and zeros magnify it."""
-    errors, allowed = np.abs(y - prediction), tolerances(y)
-    return bool(np.mean(errors <= allowed) >= 0.95 and (errors <= 1e4 * np.maximum(allowed, np.median(allowed))).all())
+    errors = np.abs(y - prediction)
+    if not errors.max() <= 1e-5 * np.abs(y).max():
+        return False
+    allowed = tolerances(y, EXACTNESS if fitted_numbers <= FEW_NUMBERS else EXACTNESS / 1000)
+    return bool(
+        np.mean(errors <= allowed) >= 0.95 and (errors <= 1e4 * np.maximum(allowed, np.median(allowed))).all()
+    )

@@ -1,7 +1,8 @@
 """Some weighted rows of the table, on which formulas are fitted and compared."""
 
+import copy
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import jax
@@ -14,11 +15,12 @@ from jaxgp.formulas.spelling import Nodes, Speller
 from jaxgp.formulas.terms import ABS, LOG, Base, Call, Column, Term, add, as_term, call, from_nodes, scale
 from jaxgp.genomes.population import decode, encode
 from jaxgp.search.cost import cost_of
+from jaxgp.search.linear import nearest_multiple, safe_log
 from jaxgp_kernels.cpu.least_squares import least_squares
 from jaxgp_kernels.cpu.threads import in_batches
 from jaxgp_kernels.encoding import Encoding
 from jaxgp_kernels.operators import OPERATORS
-from jaxgp_kernels.tiles import Tiles
+from jaxgp_kernels.tiles import TILE, Tiles
 
 # One shape of everything, with every operator, makes one compile serve nearly every table.
 LENGTH, BATCH, CAPACITY, LINES = 128, 64, 23, 4096
@@ -35,7 +37,10 @@ class Language:
         self.columns = [as_term(Column(i, bool(least >= 0))) for i, least in enumerate(task.X.min(axis=0))]
         self.has_zero = (task.X == 0).any(axis=0)
 
-    def candidate(self, term: Term, loss: float) -> "Candidate":
+    def cost(self, term: Term) -> float:
+        return self.candidate(term).cost
+
+    def candidate(self, term: Term, loss: float = math.inf) -> "Candidate":
         nodes = self.spell(term) or ()
         return Candidate(term, nodes, cost_of(term, nodes), loss)
 
@@ -51,32 +56,38 @@ class Candidate(NamedTuple):
 
 
 class Sample:
-    """With `logarithms`, formulas may also use the centred `log|x|` of each column, after the columns."""
+    """Given a `focus`, the columns to combine, formulas may also use each column's centred `log|x|`."""
 
     def __init__(
-        self, language: Language, X: np.ndarray, y: np.ndarray, weights: np.ndarray, logarithms: bool = False
+        self, language: Language, X: np.ndarray, y: np.ndarray, weights: np.ndarray, focus: Sequence[int] = ()
     ) -> None:
         self.language, self.X, self.y, self.weights = language, X, y, weights / weights.sum()
         self.root_weights = np.sqrt(self.weights)
         self._meanings = list(language.columns)
-        if logarithms:
-            logs = np.log(np.abs(np.where(X == 0, 1, X)))
+        self.focus = list(focus)
+        if focus:
+            logs = safe_log(X)
             centres = logs.mean(axis=0)
             self.logs = logs - centres
             self.X = X = np.column_stack([X, self.logs])
             pairs = zip(language.columns, centres.tolist(), strict=True)
             self._meanings += [add(call(LOG, call(ABS, column)), Term(-centre)) for column, centre in pairs]
-        lines = (X.shape[1] + 2) * math.ceil(len(X) / 128)
+        lines = (X.shape[1] + 2) * math.ceil(len(X) / TILE)
         self._tiles = jax.device_put(Tiles.cut(X, y, weights, max(LINES, 1 << (lines - 1).bit_length())))
 
     def fit(self, formulas: Sequence[Sequence[Node]], steps: int, tolerance: float) -> "Fits":
         length = max(LENGTH, 1 << (max(map(len, formulas)) - 1).bit_length())
-        return self.fit_genes(*encode(formulas, ENCODING, length), steps, tolerance)
+        return self._fit(*encode(formulas, ENCODING, length), steps, tolerance)
 
-    def fit_genes(self, tokens: np.ndarray, constants: np.ndarray, steps: int, tolerance: float) -> "Fits":
+    def refit(self, fits: "Fits", chosen: np.ndarray, steps: int, tolerance: float) -> "Fits":
+        return self._fit(fits.tokens[chosen], fits.constants[chosen], steps, tolerance)
+
+    def _fit(self, tokens: np.ndarray, constants: np.ndarray, steps: int, tolerance: float) -> "Fits":
         def kernel(tokens: np.ndarray, constants: np.ndarray) -> tuple:
             capacity = CAPACITY if tokens.shape[1] == LENGTH else tokens.shape[1] // 2
-            return least_squares(tokens, constants, self._tiles, steps, tolerance, encoding=ENCODING, capacity=capacity)
+            return least_squares(
+                tokens, constants, self._tiles, steps, tolerance, encoding=ENCODING, capacity=capacity
+            )
 
         return Fits(tokens, *in_batches(kernel, tokens, constants, BATCH))
 
@@ -90,10 +101,14 @@ class Sample:
         if not terms:
             return []
         fits = self.fit([self.language.spell(term) or () for term in terms], steps, tolerance)
-        return self.candidates_from(fits, np.flatnonzero(np.isfinite(fits.losses)))
+        return self.candidates_from(fits, range(len(terms)))
 
-    def candidates_from(self, fits: "Fits", indices: np.ndarray) -> list[Candidate]:
-        read = [(self.read(fits, index), float(fits.losses[index])) for index in indices]
+    def candidates_from(self, fits: "Fits", indices: Iterable[int]) -> list[Candidate]:
+        read = [
+            (self.read(fits, index), float(fits.losses[index]))
+            for index in indices
+            if fits.losses[index] < math.inf
+        ]
         sound = [(t, loss) for t, loss in read if self.language.allows(t) and math.isfinite(sum(t.numbers))]
         return [self.language.candidate(term, loss) for term, loss in sound]
 
@@ -106,19 +121,29 @@ class Sample:
             if isinstance(part, Term):
                 values = np.full(len(self.y), part.coefficient)
                 for base, exponent in part.factors:
-                    values *= self.values(base, known) if exponent == 1 else self.values(base, known) ** float(exponent)
+                    values *= (
+                        self.values(base, known)
+                        if exponent == 1
+                        else self.values(base, known) ** float(exponent)
+                    )
             else:
                 inner = [self.values(term, known) for term in part.terms]
                 values = part.operator.numpy(*inner) if isinstance(part, Call) else sum(inner[1:], inner[0])
             known[part] = values
         return known[part]
 
+    def aimed_at(self, y: np.ndarray, root_weights: np.ndarray) -> "Sample":
+        """A view of the same rows with another target, for stage one. Fitting still aims at the old one."""
+        view, is_defined = copy.copy(self), np.isfinite(y * root_weights)
+        view.y, view.root_weights = np.where(is_defined, y, 0), np.where(is_defined, np.abs(root_weights), 0)
+        view.weights = view.root_weights**2 / np.sum(view.root_weights**2)
+        return view
+
     def rescaled(self, term: Term) -> Term:
         """The multiple of a term that is nearest the target."""
-        values = self.values(term) * self.root_weights
-        unit = np.abs(values).max()
-        values = values / unit
-        return scale(float(values @ (self.y * self.root_weights) / (values @ values) / unit), term)
+        return scale(
+            nearest_multiple(self.values(term) * self.root_weights, self.y * self.root_weights), term
+        )
 
 
 class Fits(NamedTuple):

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxgp.formulas.nodes import Exact
-from jaxgp.formulas.terms import Base, Call, Sum, Term, add, as_term, call, multiply, power
+from jaxgp.formulas.terms import Base, Call, Sum, Term, add, as_term, call, multiply, power, scale
+from jaxgp.search.linear import nearest_multiple, safe_log
 from jaxgp.search.sample import Sample
 
 Put = Callable[[Term], Term]
@@ -27,12 +28,18 @@ class Site(NamedTuple):
     freedoms: list[np.ndarray]
     """The weighted change of the whole formula along each fitted number that belongs to this site."""
 
+    def nearest(self, sample: Sample, term: Term) -> Term:
+        """The multiple of another term that would change the formula least, were it here."""
+        return scale(nearest_multiple(self.slope * sample.values(term), self.slope * self.values), term)
+
 
 def sites_of(sample: Sample, formula: Term) -> list[Site]:
     """Every site, the whole formula first."""
     values = functools.partial(sample.values, known={})
 
-    def within_term(term: Term, slope: np.ndarray, put: Put, path: tuple, is_summand: bool = False) -> Iterator[Site]:
+    def within_term(
+        term: Term, slope: np.ndarray, put: Put, path: tuple, is_summand: bool = False
+    ) -> Iterator[Site]:
         if len(term.summands) > 1:
             yield from within_base(term.factors[0][0], slope, put, path)
             return
@@ -67,10 +74,6 @@ def freedoms_of(sites: list[Site], outside: Site | None = None) -> list[np.ndarr
     """The directions in which fitting can move the formula, less those at or within the site `outside`."""
     kept = sites if outside is None else [s for s in sites if s.path[: len(outside.path)] != outside.path]
     return [line for site in kept for line in site.freedoms]
-
-
-def safe_log(values: np.ndarray) -> np.ndarray:
-    return np.log(np.abs(np.where(values == 0, 1, values)))
 
 
 def _slope_of(base: Call, at: int, values: Callable[[Term], np.ndarray]) -> np.ndarray:

@@ -18,7 +18,12 @@ KEY = jax.random.key(0)
 
 def trees(crossover=0.9, **settings):
     vary = ev.chain(ev.subtree_crossover(crossover), ev.point_mutation(0.05))
-    parts = {"create": ev.half_and_half(), "select": ev.tournament(3), "vary": vary, "survive": ev.keep_elite()}
+    parts = {
+        "create": ev.half_and_half(),
+        "select": ev.tournament(3),
+        "vary": vary,
+        "survive": ev.keep_elite(),
+    }
     return ev.generational(**parts, population_size=200, generations=25, **settings)
 
 
@@ -36,14 +41,18 @@ def state_with(losses):
 @pytest.mark.parametrize("make", [trees, genes])
 def test_a_composed_strategy_finds_a_small_law_and_never_loses_its_best(make):
     strategy, losses = make(), []
-    state = ev.evolve(strategy, TASK, KEY, callback=lambda _, state, __: losses.append(state.current.losses.min()))
+    state = ev.evolve(
+        strategy, TASK, KEY, callback=lambda _, state, __: losses.append(state.current.losses.min())
+    )
     assert len(losses) == 25
     assert (np.diff(losses) <= 0).all()
     np.testing.assert_allclose(Formula(strategy.best(state)[-1], ("a", "b", "c"))(X), TASK.y, rtol=1e-4)
 
 
 def test_the_estimator_runs_a_composed_strategy_that_fits_constants():
-    model = SymbolicRegressor(strategy=trees(score=ev.with_refined_constants()), operators="+ *", max_size=15, random_state=0)
+    model = SymbolicRegressor(
+        strategy=trees(score=ev.with_refined_constants()), operators="+ *", max_size=15, random_state=0
+    )
     assert str(model.fit(X, 2.75 * X[:, 0] * X[:, 2]).formula_) == "2.75*x0*x2"
 
 
@@ -80,7 +89,9 @@ def counting(**report):
     def step(key, count):
         if count == report.get("interrupt_at"):
             raise KeyboardInterrupt
-        return count + 1, ev.Report(0.0, count + 1 == report.get("solved_at"), count + 1 >= report.get("stalled_at", 99))
+        return count + 1, ev.Report(
+            0.0, count + 1 == report.get("solved_at"), count + 1 >= report.get("stalled_at", 99)
+        )
 
     return ev.Strategy(lambda key, task: 0, step, lambda count: [], generations=10)
 

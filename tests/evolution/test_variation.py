@@ -24,7 +24,10 @@ VARIATIONS = {
     "IS transposition": ("karva", ev.transposition),
     "RIS transposition": ("karva", lambda rate: ev.transposition(rate, root=True)),
     "chain": ("karva", lambda rate: ev.chain(ev.transposition(rate), ev.point_recombination(rate))),
-    "one_of": ("karva", lambda rate: ev.one_of((rate / 2, ev.transposition(1.0)), (rate / 2, ev.point_mutation(1.0)))),
+    "one_of": (
+        "karva",
+        lambda rate: ev.one_of((rate / 2, ev.transposition(1.0)), (rate / 2, ev.point_mutation(1.0))),
+    ),
 }
 call = jax.jit(lambda part, *arguments: part(*arguments))
 
@@ -75,9 +78,13 @@ def test_a_graft_swaps_whole_subtrees_unless_the_child_is_too_long():
     assert list(map(str, children.formulas())) == ["sin(x2)/1.5*2", "(x0 + x1)*sin(x2)", "(x0 + x1)*2"]
 
 
-@pytest.mark.parametrize(("order", "cross"), [("prefix", ev.subtree_crossover), ("karva", ev.point_recombination)])
+@pytest.mark.parametrize(
+    ("order", "cross"), [("prefix", ev.subtree_crossover), ("karva", ev.point_recombination)]
+)
 def test_mates_only_trade_genes(order, cross):
-    parents = created(order, 0, count=40, length=64, create=ev.half_and_half(2, 3) if order == "prefix" else None)
+    parents = created(
+        order, 0, count=40, length=64, create=ev.half_and_half(2, 3) if order == "prefix" else None
+    )
     children = call(cross(1.0), jax.random.key(1), parents)
 
     def pooled(population):

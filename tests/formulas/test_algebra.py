@@ -18,7 +18,9 @@ X = reference.table(60, [0.1, 0.1, -2], 2)
 
 def term_of(text):
     """Whole numbers are exact, and the others are fitted."""
-    nodes = [Exact(n) if isinstance(n, float) and n.is_integer() else n for n in Formula.parse(text, NAMES).nodes]
+    nodes = [
+        Exact(n) if isinstance(n, float) and n.is_integer() else n for n in Formula.parse(text, NAMES).nodes
+    ]
     return from_nodes(nodes, COLUMNS)
 
 
@@ -32,7 +34,9 @@ def text_of(term, operators=OPERATORS):
 def test_simplifying_keeps_the_values(text, rewrite):
     rows = X[reference.steady(text, X, 1e-11, 1e-8)]
     nodes = Speller(OPERATORS.values())(rewrite(term_of(text)))
-    np.testing.assert_allclose(Formula(nodes, NAMES)(rows), reference.values(text, rows), rtol=1e-5, atol=1e-6)
+    np.testing.assert_allclose(
+        Formula(nodes, NAMES)(rows), reference.values(text, rows), rtol=1e-5, atol=1e-6
+    )
 
 
 @given(reference.texts(), st.sets(st.sampled_from(list(OPERATORS)), min_size=12))

@@ -63,7 +63,21 @@ def test_printing_keeps_only_the_brackets_that_matter(text, printed):
 
 
 @pytest.mark.parametrize(
-    "name", ["N", "E", "I", "gamma", "lambda", "pi", "sin", "flow rate (m³/s)", "温度", "a`b", "2x", "__import__('os')"]
+    "name",
+    [
+        "N",
+        "E",
+        "I",
+        "gamma",
+        "lambda",
+        "pi",
+        "sin",
+        "flow rate (m³/s)",
+        "温度",
+        "a`b",
+        "2x",
+        "__import__('os')",
+    ],
 )
 def test_any_column_name_stays_a_variable(name):
     formula = Formula(Formula.parse("2.5*x0").nodes, (name,))
@@ -79,7 +93,12 @@ def test_every_name_survives_printing(name):
 
 def test_calling_takes_rows_frames_and_names():
     formula, frame = Formula.parse("a - b"), pd.DataFrame({"b": [1, 2], "c": [0, 0], "a": [5, 9]})
-    assert formula(frame).tolist() == formula([[5, 1], [9, 2]]).tolist() == formula(a=[5, 9], b=[1, 2]).tolist() == [4, 7]
+    assert (
+        formula(frame).tolist()
+        == formula([[5, 1], [9, 2]]).tolist()
+        == formula(a=[5, 9], b=[1, 2]).tolist()
+        == [4, 7]
+    )
     assert Formula.parse("x2")([[1, 2, 3]]) == 3
     assert Formula.parse("3")(frame).tolist() == [3, 3]
     assert pickle.loads(pickle.dumps(formula)).nodes == formula.nodes

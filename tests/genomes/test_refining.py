@@ -36,7 +36,9 @@ def test_derivatives_agree_with_finite_differences(order, texts):
     with jax.enable_x64():
         population = Population.parse(texts, 3, order=order, length=64)
         tiles = Tiles.cut(row, np.zeros(1), np.ones(1))
-        _, gradients = gradient_of_the_mean(population.encoding)(population.tokens, population.constants, tiles)
+        _, gradients = gradient_of_the_mean(population.encoding)(
+            population.tokens, population.constants, tiles
+        )
     tokens, constants = np.asarray(population.tokens), np.asarray(population.constants)
 
     def moved(formula, position, step):

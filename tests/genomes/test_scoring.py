@@ -60,11 +60,17 @@ def test_weighted_errors_agree_with_numpy_however_the_rows_fill_the_tiles(rows):
     values = np.array([reference.values(text, X) for text in SIMPLE])
     np.testing.assert_allclose(evaluate(simple(), X), values, rtol=1e-4, atol=1e-6)
     np.testing.assert_allclose(fitness(simple(), X, y), np.mean((values - y) ** 2, axis=1), rtol=1e-4)
-    np.testing.assert_allclose(fitness(simple(), X, y, weights), np.average((values - y) ** 2, 1, weights), rtol=1e-4)
+    np.testing.assert_allclose(
+        fitness(simple(), X, y, weights), np.average((values - y) ** 2, 1, weights), rtol=1e-4
+    )
 
 
 def test_an_undefined_row_loses_unless_it_has_no_weight():
-    population, X, y = Population.parse(["1/x0"], operators="/"), np.array([[0.0], [1.0]]), np.array([0.0, 3.0])
+    population, X, y = (
+        Population.parse(["1/x0"], operators="/"),
+        np.array([[0.0], [1.0]]),
+        np.array([0.0, 3.0]),
+    )
     assert fitness(population, X, y) == np.inf
     assert fitness(population, X, y, loss=lambda a, b: jnp.minimum(jnp.abs(a - b), 1)) == np.inf
     assert fitness(population, X, y, np.array([0.0, 2.0])) == 4

@@ -9,7 +9,11 @@ import pytest
 from jaxgp import Population, evaluate, fitness, refine
 
 X, y = np.ones((256, 3), np.float32), np.ones(256, np.float32)
-CALLS = {"evaluate": lambda p: evaluate(p, X), "fitness": lambda p: fitness(p, X, y), "refine": lambda p: refine(p, X, y)}
+CALLS = {
+    "evaluate": lambda p: evaluate(p, X),
+    "fitness": lambda p: fitness(p, X, y),
+    "refine": lambda p: refine(p, X, y),
+}
 
 
 @pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)

@@ -35,4 +35,6 @@ def test_a_stand_in_has_numpys_special_values(operator, x64):
 def test_a_stand_in_has_the_slope_of_the_function(operator, x64):
     operands = list(np.random.default_rng(0).uniform(0.05, 0.95, (operator.arity, 64)))
     ones = [jnp.ones(64)] * operator.arity
-    np.testing.assert_allclose(jax.jvp(operator.tile, operands, ones)[1], jax.jvp(operator.jax, operands, ones)[1], 1e-11)
+    np.testing.assert_allclose(
+        jax.jvp(operator.tile, operands, ones)[1], jax.jvp(operator.jax, operands, ones)[1], 1e-11
+    )

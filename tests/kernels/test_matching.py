@@ -7,7 +7,10 @@ def test_shares_are_those_of_a_full_least_squares_fit():
     rng = np.random.default_rng(0)
     columns, multipliers = rng.normal(size=(50, 20)).astype(np.float32), rng.normal(size=(2, 50))
     bases = [np.linalg.qr(rng.normal(size=(50, size)))[0].T for size in (1, 4)]
-    residuals = [target - basis.T @ (basis @ target) for basis, target in zip(bases, rng.normal(size=(2, 50)), strict=True)]
+    residuals = [
+        target - basis.T @ (basis @ target)
+        for basis, target in zip(bases, rng.normal(size=(2, 50)), strict=True)
+    ]
     residuals = np.array([residual / np.linalg.norm(residual) for residual in residuals])
 
     shares = explained_shares(columns, columns**2, multipliers, residuals, bases)

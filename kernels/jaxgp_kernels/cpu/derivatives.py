@@ -106,7 +106,9 @@ def linearize(
         # Every operator's first operand, then each second operand, then the root.
         seconds = [operator for operator in encoding.operators if operator.arity == 2]
         branches = [branch(op, 0) for op in encoding.operators] + [branch(op, 1) for op in seconds]
-        second = [len(encoding.operators) + seconds.index(op) if op in seconds else 0 for op in encoding.operators]
+        second = [
+            len(encoding.operators) + seconds.index(op) if op in seconds else 0 for op in encoding.operators
+        ]
         operator = field(start + OPERATOR)
         choice = jnp.where(side == 0, operator, get(jnp.array(second, jnp.int32), operator))
         choice = jnp.where(instruction == 0, len(branches), choice)

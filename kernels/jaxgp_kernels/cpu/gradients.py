@@ -46,7 +46,11 @@ def losses_and_gradients(
             total, gradient, scratch = repeat(tiles.count, add_tile, start)
             return put(losses, total, formula), put(gradients, by_position(plan, gradient), formula), scratch
 
-        start = (jnp.zeros(len(tokens), dtype), jnp.zeros_like(constants), Scratch.empty(length, length, dtype))
+        start = (
+            jnp.zeros(len(tokens), dtype),
+            jnp.zeros_like(constants),
+            Scratch.empty(length, length, dtype),
+        )
         return repeat(len(tokens), of_one, start)[:2]
 
     losses, gradients = native(of_all, tokens, constants, tiles)

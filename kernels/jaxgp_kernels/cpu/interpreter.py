@@ -34,7 +34,9 @@ def run(
         at = WIDTH * (count - 1 - step)
 
         def branch(operator: Operator) -> Callable[[Array], Array]:
-            return lambda slots: apply(operator, read(slots, field(at + LEFT)), read(slots, field(at + RIGHT)))
+            return lambda slots: apply(
+                operator, read(slots, field(at + LEFT)), read(slots, field(at + RIGHT))
+            )
 
         # Writing the slot inside the branch would make JAX 0.10 copy every slot.
         value = lax.switch(field(at + OPERATOR), [branch(op) for op in encoding.operators], slots)

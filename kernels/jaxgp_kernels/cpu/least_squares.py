@@ -54,7 +54,9 @@ def least_squares(
         start = (jnp.zeros_like(constants), jnp.zeros(len(tokens), constants.dtype), scratch)
         return repeat(len(tokens), fit_one, start)[:2]
 
-    return native(fit_all, tokens, constants, tiles, jnp.int32(steps), jnp.asarray(tolerance, constants.dtype))
+    return native(
+        fit_all, tokens, constants, tiles, jnp.int32(steps), jnp.asarray(tolerance, constants.dtype)
+    )
 
 
 def _descend(
@@ -102,7 +104,9 @@ def _normal_equations(
         gram, scratch = state
         weight = tiles.root_weight(tile)
         prediction, scratch = linearize(plan, constants, tiles, tile, scratch, encoding, lambda _: weight)
-        lines = put(scratch.slopes, jnp.where(weight > 0, weight * (tiles.target(tile) - prediction), 0), count)
+        lines = put(
+            scratch.slopes, jnp.where(weight > 0, weight * (tiles.target(tile) - prediction), 0), count
+        )
 
         def add_line(i: Array, gram: Array) -> Array:
             def add_pair(j: Array, gram: Array) -> Array:

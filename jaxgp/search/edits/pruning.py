@@ -8,9 +8,11 @@ import numpy as np
 
 from jaxgp.formulas.nodes import Exact
 from jaxgp.formulas.rewriting import expanded, factored, rebuilt
-from jaxgp.formulas.terms import ZERO, Call, Term, product, scale
-from jaxgp.search.exponents import typical, with_round_exponents
+from jaxgp.formulas.terms import ZERO, Call, Sum, Term, abs_of, add, is_exactly, product, scale
+from jaxgp.search.exponents import with_round_exponents
 from jaxgp.search.judge import Judge
+from jaxgp.search.linear import typical
+from jaxgp.search.noise import loss_floor
 from jaxgp.search.sample import Candidate, Sample
 from jaxgp.search.sites import Site, sites_of
 
@@ -21,18 +23,20 @@ CERTAIN = 1e-6
 
 def pruned(judge: Judge, sample: Sample, candidate: Candidate) -> list[Candidate]:
     """The steps of dropping parts and rounding numbers, for as long as the description gets shorter."""
-    steps, shortest, floor = [candidate], judge.length(candidate), Judge.floor_of(sample)
+    language, floor = sample.language, loss_floor(sample.y, sample.weights)
+    steps, shortest = [candidate], judge.description_length(candidate.nodes)
     while True:
-        smaller = [t for t in prunings(sample, sites_of(sample, steps[-1].term)) if sample.language.allows(t)]
-        rivals = [sample.language.candidate(t, 0) for t in {t.shape: t for t in smaller}.values()]
-        rivals = [rival for rival in rivals if rival.cost < steps[-1].cost]
-        if not rivals:
+        smaller = {term.shape: term for term in prunings(sample, sites_of(sample, steps[-1].term))}
+        rivals = [language.candidate(term) for term in smaller.values() if language.allows(term)]
+        if not (rivals := [rival for rival in rivals if rival.cost < steps[-1].cost - 0.01]):
             return steps
         losses = np.maximum(sample.fit([rival.nodes for rival in rivals], 4, 1e-3).losses, floor)
-        order = np.argsort(min(len(sample.y), 500) / 4 * np.log(losses) + [rival.cost for rival in rivals], kind="stable")
-        rivals = sample.candidates([rivals[at].term for at in order[:4]], 20, 1e-5)
-        lengths = [judge.length(rival) for rival in rivals]
-        if not lengths or min(lengths) >= shortest - 1e-3:
+        roughly = min(len(sample.y), 500) / 4 * np.log(losses) + [rival.cost for rival in rivals]
+        rivals = sample.candidates(
+            [rivals[at].term for at in np.argsort(roughly, kind="stable")[:4]], 20, 1e-5
+        )
+        lengths = [judge.description_length(rival.nodes) for rival in rivals]
+        if not lengths or not min(lengths) < shortest - 1e-3:
             return steps
         steps.append(rivals[int(np.argmin(lengths))])
         shortest = min(lengths)
@@ -49,29 +53,37 @@ def prunings(sample: Sample, sites: list[Site]) -> Iterator[Term]:
             yield site.put(ZERO)
         if not site.is_product:
             if isinstance(base := term.lone_base, Call):
-                yield site.put(_scaled_like(site, base.terms[0], sample.values(base.terms[0])))
+                yield site.put(site.nearest(sample, base.terms[0]))
+            elif isinstance(base, Sum):
+                yield from map(site.put, _with_shared_coefficient(base))
             continue
         if (snapped := _snapped(term, NEAR_ONE)) is not term:
             yield site.put(snapped)
         for at, (base, exponent) in enumerate(term.factors):
             before, after = term.factors[:at], term.factors[at + 1 :]
-            rest = Term(1.0, before + after)
-            yield site.put(_scaled_like(site, rest, sample.values(rest)))
+            yield site.put(site.nearest(sample, Term(1.0, before + after)))
             for new in _round_exponents(exponent):
                 coefficient = term.coefficient * typical(sample.values(base), exponent - new)
                 coefficient = term.coefficient if type(term.coefficient) is Exact else coefficient
                 yield site.put(product(coefficient, [*before, (base, new), *after]))
 
 
-def _scaled_like(site: Site, term: Term, values: np.ndarray) -> Term:
-    line = site.slope * values
-    return scale(float(line @ (site.slope * site.values) / (line @ line)), term)
+def _with_shared_coefficient(total: Sum) -> Iterator[Term]:
+    """`c*x + c*y + d` as `c*(x + y + d/c)`, for each coefficient that several summands nearly share."""
+    for pivot in total.terms:
+        unit = abs(pivot.coefficient)
+        summands = [_snapped(Term(term.coefficient / unit, term.factors), NEAR_ONE) for term in total.terms]
+        if unit != 1 and sum(is_exactly(abs_of(term.coefficient), 1) for term in summands) > 1:
+            yield scale(unit, add(*summands))
 
 
 def _round_exponents(exponent: float) -> set[float]:
     if type(exponent) is Exact or not abs(exponent) < 100:
         return set()
-    nearest = [(round(parts * exponent) / parts, reach) for parts, reach in ((1, 0.3), (2, 0.1), (3, 0.004), (4, 0.002))]
+    nearest = [
+        (round(parts * exponent) / parts, reach)
+        for parts, reach in ((1, 0.3), (2, 0.1), (3, 0.004), (4, 0.002))
+    ]
     return {Exact(value) for value, reach in nearest if value and abs(value - exponent) < reach}
 
 

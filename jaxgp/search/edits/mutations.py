@@ -1,24 +1,28 @@
 """Edits that linear algebra cannot foresee, drawn at random, each scaled to disturb the formula least."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import numpy as np
 
 from jaxgp.formulas.nodes import Exact
 from jaxgp.formulas.rewriting import expanded, rebuilt, thawed
 from jaxgp.formulas.terms import UNIT, Call, Term, add, as_term, call, multiply, power, scale
-from jaxgp.search.bank import solve
-from jaxgp.search.exponents import loose_power_law, typical
+from jaxgp.search.exponents import loose_power_law
+from jaxgp.search.linear import solve, typical
 from jaxgp.search.sample import CAPACITY, Sample
 from jaxgp.search.shapes import CURVES
 from jaxgp.search.sites import Site
+from jaxgp_kernels.operators import OPERATORS
+
+T = TypeVar("T")
 
 
 class Mutator:
     """Each mutation gives a new term for a site, or None where it does not apply."""
 
-    def __init__(self, sample: Sample, focus: Sequence[int], rng: np.random.Generator) -> None:
-        self.sample, self.focus, self.rng = sample, focus, rng
+    def __init__(self, sample: Sample, rng: np.random.Generator) -> None:
+        self.sample, self.focus, self.rng = sample, sample.focus, rng
         self.functions = [
             operator
             for name, operator in sample.language.spell.operators.items()
@@ -26,9 +30,15 @@ class Mutator:
         ]
 
     def mutants(self, sites: list[Site], donors: Sequence[Term], count: int) -> list[Term]:
-        self.donors = donors
-        mutations = [self.bend, self.bend, self.bend, self.shift_exponent, self.multiply_by_column]
-        mutations += [self.change_function, self.rescale, self.borrow, self.raise_to_power]
+        mutations: list[Callable[[Site], Term | None]] = [
+            self.bend,
+            self.bend,
+            self.bend,
+            self.shift_exponent,
+            self.multiply_by_column,
+        ]
+        mutations += [self.change_function, self.rescale, self.raise_to_power]
+        mutations += [lambda site: self.borrow(site, self.pick(donors))]
         formulas = []
         for _ in range(count):
             site = self.pick(sites)
@@ -38,23 +48,23 @@ class Mutator:
         whole = sites[0].term
         return [*formulas, thawed(whole), expanded(whole)]
 
-    def loosened(self, sites: list[Site]) -> Term | None:
+    def loosened(self, sites: list[Site]) -> list[Term]:
         """The formula with the exponents of as many products open to fitting as there is room for."""
         columns = [column for column in self.focus if not self.sample.language.has_zero[column]]
         room = (CAPACITY - len(sites[0].term.numbers)) // (len(columns) + 1)
         products = sum(site.is_product for site in sites)
         turns = iter(self.rng.permutation(products).tolist())
         if not columns or room < 1:
-            return None
+            return []
 
         def loosen(term: Term) -> Term:
             if next(turns, room) >= room:
                 return term
             return multiply(scale(1.0, term), loose_power_law(self.sample, columns, [1e-3] * len(columns)))
 
-        return rebuilt(sites[0].term, loosen)
+        return [rebuilt(sites[0].term, loosen)]
 
-    def pick(self, options: Sequence):
+    def pick(self, options: Sequence[T]) -> T:
         return options[int(self.rng.random() * len(options))]
 
     def matched(self, site: Site, new: Term, offset: bool = False) -> Term | None:
@@ -80,8 +90,11 @@ class Mutator:
         return self.matched(site, multiply(site.term, power(as_term(base), shift)), self.rng.random() < 0.2)
 
     def raise_to_power(self, site: Site) -> Term | None:
-        exponent = self.pick([Exact(2), Exact(0.5), Exact(-1), 1.01])
-        return self.matched(site, power(Term(UNIT, site.term.factors), exponent), self.rng.random() < 0.3)
+        column = self.sample.language.columns[self.pick(self.focus)]
+        varying = scale(typical(self.sample.values(column), -1), column)
+        exponent = self.pick([Term(Exact(2)), Term(Exact(0.5)), Term(Exact(-1)), Term(1.01), varying])
+        raised = call(OPERATORS["pow"], Term(UNIT, site.term.factors), exponent)
+        return self.matched(site, raised, self.rng.random() < 0.3)
 
     def multiply_by_column(self, site: Site) -> Term | None:
         column = self.sample.language.columns[self.pick(self.focus)]
@@ -92,15 +105,21 @@ class Mutator:
             return None
         base, function = site.term.lone_base, self.pick(self.functions)
         operand = base.terms[0] if isinstance(base, Call) else site.term
-        other = self.pick([Term(float(self.pick(site.values))), self.sample.language.columns[self.pick(self.focus)]])
-        return self.matched(site, call(function, *(operand, other)[: function.arity]), self.rng.random() < 0.3)
+        other = self.pick(
+            [Term(float(self.rng.choice(site.values))), self.sample.language.columns[self.pick(self.focus)]]
+        )
+        return self.matched(
+            site, call(function, *(operand, other)[: function.arity]), self.rng.random() < 0.3
+        )
 
     def rescale(self, site: Site) -> Term | None:
         """A jump that fitting would not make, such as to another frequency."""
-        return scale(float(self.pick([1, 1, -1]) * np.exp(self.rng.normal())), site.term) if site.path else None
+        return (
+            scale(float(self.pick([1, 1, -1]) * np.exp(self.rng.normal())), site.term) if site.path else None
+        )
 
-    def borrow(self, site: Site) -> Term | None:
+    def borrow(self, site: Site, donor: Term) -> Term | None:
         """A part of another good formula replaces the site's term, multiplies it, or is added to it."""
-        donor, kind = self.pick(self.donors), self.rng.random()
+        kind = self.rng.random()
         new = self.matched(site, multiply(site.term, donor) if kind < 0.3 else donor)
         return add(site.term, scale(0.01, new)) if new is not None and kind > 0.7 else new

@@ -1,24 +1,24 @@
-"""Stage one, continued: two to four power laws with free exponents, joined in the simplest ways."""
-
-from collections.abc import Sequence
+"""Two to four power laws with free exponents, joined in the simplest ways."""
 
 import numpy as np
 
 from jaxgp.formulas.terms import ONE, Term, add, divide, multiply, scale
-from jaxgp.search.bank import solve
 from jaxgp.search.exponents import loose_power_law
+from jaxgp.search.linear import solve, typical
 from jaxgp.search.sample import CAPACITY, Sample
+from jaxgp.search.seeds.power_laws import InLogarithms
 from jaxgp.search.shapes import CURVES
 
+STARTS = 128
 
-def skeletons(sample: Sample, focus: Sequence[int], rng: np.random.Generator, count: int) -> list[Term]:
+
+def skeletons(sample: Sample, rng: np.random.Generator) -> list[Term]:
     """Random starts near the best single power law. Each is a sum, a ratio of sums, or a law times a curve."""
-    columns = [column for column in focus if not sample.language.has_zero[column]]
+    columns = [column for column in sample.focus if not sample.language.has_zero[column]]
     if not columns:
         return []
-    root = sample.root_weights * np.abs(sample.y)
-    target = root * np.log(np.abs(np.where(sample.y == 0, 1, sample.y)))
-    overall = solve(np.array([root, *(sample.logs[:, columns].T * root)]), target)[0][1:]
+    logs = InLogarithms(sample)
+    overall = logs.exponents()[[logs.columns.index(column) for column in columns]]
     spread = np.maximum(sample.logs[:, columns].std(axis=0), 0.5)
     signed = [column for column in columns if not sample.language.columns[column].is_positive]
     most = min(4, CAPACITY // (len(columns) + 1))
@@ -28,7 +28,7 @@ def skeletons(sample: Sample, focus: Sequence[int], rng: np.random.Generator, co
         odd = [column for column in signed if rng.random() < 0.4]
         for column in odd:  # an odd power keeps the column's sign
             exponents[columns.index(column)] -= 1
-        signs = [scale(float(np.exp(-np.log(np.abs(sample.X[:, c])).mean())), sample.language.columns[c]) for c in odd]
+        signs = [scale(typical(sample.X[:, c], -1), sample.language.columns[c]) for c in odd]
         return multiply(loose_power_law(sample, columns, exponents), *signs)
 
     def small() -> Term:
@@ -51,4 +51,4 @@ def skeletons(sample: Sample, focus: Sequence[int], rng: np.random.Generator, co
         curve = CURVES[rng.integers(len(CURVES))]
         return sample.rescaled(multiply(law(overall), curve(small())))
 
-    return [start() for _ in range(count)]
+    return [start() for _ in range(STARTS)]

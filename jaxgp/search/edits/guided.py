@@ -13,9 +13,10 @@ import numpy as np
 
 from jaxgp.formulas.nodes import Exact
 from jaxgp.formulas.terms import EXP, ONE, Column, Term, add, call, multiply, power, scale
-from jaxgp.search.bank import Bank, Question, solve
+from jaxgp.search.banks.bank import Bank, Question
+from jaxgp.search.linear import nearest_multiple, safe_log, solve
 from jaxgp.search.sample import Sample
-from jaxgp.search.sites import Site, freedoms_of, safe_log
+from jaxgp.search.sites import Site, freedoms_of
 
 MOST_QUESTIONS, ANSWERS = 20, 3
 BENDS = (-1, -1, 0.5, -0.5, 2, -2)
@@ -30,11 +31,16 @@ class Edit(NamedTuple):
 
 
 def guided_edits(
-    sample: Sample, sites: list[Site], products: Bank, factors: Bank, rng: np.random.Generator, count: int, thrift: float
+    sample: Sample,
+    sites: list[Site],
+    products: Bank,
+    factors: Bank,
+    rng: np.random.Generator,
+    count: int,
+    thrift: float,
 ) -> list[Term]:
     """The formulas that the `count` most promising edits give."""
     residual = sample.root_weights * (sample.y - sites[0].values)
-    thrift *= float(rng.choice([0.05, 0.15, 0.4]))
     offers = []
     for bank, edits in ((products, _with_products), (factors, _with_factors)):
         asked = [edit for site in sites for edit in edits(sample, sites, site, residual, rng)]
@@ -43,7 +49,9 @@ def guided_edits(
         found = bank.ask([edit.question for edit in asked], ANSWERS, thrift, reach)
         for edit, answers in zip(asked, found, strict=True):
             for place, (entry, loss) in enumerate(answers):
-                score = math.log(loss + 1e-300) + thrift * (bank.costs[entry] - edit.saving) + 2 * thrift * place
+                score = (
+                    math.log(loss + 1e-300) + thrift * (bank.costs[entry] - edit.saving) + 2 * thrift * place
+                )
                 offers.append((score, bank, edit, entry))
     formulas: list[Term] = []
     for _, bank, (question, make, _), entry in sorted(offers, key=lambda offer: offer[0])[:count]:
@@ -84,8 +92,7 @@ def _with_products(
         if rng.random() < 0.5:
             yield put(multiply(free, call(EXP, gently(g, c))))
         else:
-            values = sample.values(g)
-            yield put(multiply(scale(float(effect**2 @ values / (effect**2 @ values**2)), term), g))
+            yield put(multiply(scale(nearest_multiple(effect * sample.values(g), effect), term), g))
 
     def replaced(g: Term, c: float) -> Iterator[Term]:
         yield put(scale(c, g))
@@ -118,8 +125,7 @@ def _with_factors(
         steps = 2 if values.min() >= 0 else 1
         for exponent in {Exact(round(steps * b) / steps or math.copysign(1, b)), *[b] * (steps - 1)}:
             new = multiply(rest, Term(Exact(1), tuple(moves)), power(g, exponent))
-            line = site.slope * sample.values(new)
-            yield site.put(scale(float(line @ effect / (line @ line)), new))
+            yield site.put(site.nearest(sample, new))
 
     question = Question(residual, effect, np.array([*shifts, effect, *freedoms_of(sites)]))
     yield Edit(question, functools.partial(joined, site.term, question))
@@ -128,5 +134,7 @@ def _with_factors(
             at, factors = inner.path[-1], site.term.factors
             rest = Term(site.term.coefficient, factors[:at] + factors[at + 1 :])
             target = residual + effect * factors[at][1] * safe_log(inner.values)
-            question = Question(target, effect, np.array([*shifts, effect, *freedoms_of(sites, outside=inner)]))
+            question = Question(
+                target, effect, np.array([*shifts, effect, *freedoms_of(sites, outside=inner)])
+            )
             yield Edit(question, functools.partial(joined, rest, question), _weight(inner.term))

@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxgp.formulas.nodes import fold
 from jaxgp.formulas.terms import MINUS, Term, from_nodes, scale
-from jaxgp.search.bank import Bank
+from jaxgp.search.banks.bank import Bank
 from jaxgp.search.sample import Sample
 from jaxgp.search.shapes import shape_nodes
 
@@ -28,10 +28,16 @@ class Shape(NamedTuple):
 
 def broad_factor_bank(sample: Sample, products: Bank, size: int) -> Bank:
     """A few scales of each shape, on many of the cheapest products."""
-    shapes = [Shape(text, cost) for text, cost in (SMOOTH | SHARP | {"sin(u/2)": 1.8, "cos(u/2)": 2.0}).items()]
+    shapes = [
+        Shape(text, cost) for text, cost in (SMOOTH | SHARP | {"sin(u/2)": 1.8, "cos(u/2)": 2.0}).items()
+    ]
     shapes += [Shape(text, cost + 1, typical=size) for text, cost in SMOOTH.items() for size in (0.4, 2.0)]
     shapes += [Shape("1-u", 2.0, largest=size) for size in (0.6, 0.95)]
-    shapes += [Shape("exp(u)", 0.8, largest=1.0), Shape("1+u", 2.0, typical=8.0), Shape("1-u", 2.0, typical=1.0)]
+    shapes += [
+        Shape("exp(u)", 0.8, largest=1.0),
+        Shape("1+u", 2.0, typical=8.0),
+        Shape("1-u", 2.0, typical=1.0),
+    ]
     cores = slice(1, 1 + size // len(shapes))
     values, sizes, costs = products.values[:, cores].T, products.sizes[cores], products.costs[cores]
     return _factor_bank(sample, shapes, values, sizes, costs, lambda core: products.term(1 + core))
@@ -43,11 +49,17 @@ def fine_factor_bank(sample: Sample, cores: Sequence[Term], rng: np.random.Gener
     def scales(low: float, high: float, count: int) -> list[float]:
         return (low * (high / low) ** ((np.arange(count) + rng.random()) / count)).tolist()
 
-    shapes = [Shape(text, cost + 1, typical=size) for text, cost in SMOOTH.items() for size in scales(0.02, 20, 12)]
+    shapes = [
+        Shape(text, cost + 1, typical=size) for text, cost in SMOOTH.items() for size in scales(0.02, 20, 12)
+    ]
     shapes += [Shape(text, 2.0, typical=size) for text in ("1-u", "log(u)") for size in scales(0.03, 30, 24)]
-    shapes += [Shape(text, 2.0, largest=1 - gap) for text in ("1-u", "arcsin(u)") for gap in scales(0.002, 0.9, 8)]
+    shapes += [
+        Shape(text, 2.0, largest=1 - gap) for text in ("1-u", "arcsin(u)") for gap in scales(0.002, 0.9, 8)
+    ]
     shapes += [Shape("exp(u)", 0.8, largest=1.0), Shape("arctan(u)", 2.5), Shape("arcsin(u)", 1.5)]
-    shapes += [Shape(text, 2.5, largest=turn - 8) for text in ("sin(u)", "cos(u)") for turn in scales(9, 70, 128)]
+    shapes += [
+        Shape(text, 2.5, largest=turn - 8) for text in ("sin(u)", "cos(u)") for turn in scales(9, 70, 128)
+    ]
     cores = cores[: size // len(shapes)]
     values = np.array([sample.values(core) for core in cores]).reshape(-1, len(sample.y))
     sizes = np.abs(values).max(axis=1)
@@ -65,7 +77,9 @@ def _factor_bank(
 ) -> Bank:
     """Every shape of every core. `cores` has a line for each, divided by its largest size in `sizes`."""
     nodes = {text: shape_nodes(text) for text in {shape.text for shape in shapes}}
-    allowed = {text for text in nodes if sample.language.allows(from_nodes(nodes[text], sample.language.columns))}
+    allowed = {
+        text for text in nodes if sample.language.allows(from_nodes(nodes[text], sample.language.columns))
+    }
     shapes = [shape for shape in shapes if shape.text in allowed]
     typical = np.median(np.abs(cores[:, :64]), axis=1) + np.float32(1e-20)
     own = np.where((sizes > 0.03) & (sizes * typical < 100), sizes, np.nan)  # extreme units mean nothing

@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxgp.search.bank import Bank, Question, solve
+from jaxgp.search.banks.bank import Bank, Question
+from jaxgp.search.banks.pairs import closing_pairs
+from jaxgp.search.linear import solve
 
 THRIFT = 0.1
 EXHAUSTED = 1e-12
@@ -63,12 +65,20 @@ def pursue(
         return sorted(rivals, key=lambda picks: score(picks, paths[picks].loss))[:count]
 
     def extend(stems: Iterable[Picks]) -> None:
-        pairs = [(stem, m) for stem in dict.fromkeys(stems) if stem not in asked for m in range(len(multipliers))]
+        pairs = [
+            (stem, m) for stem in dict.fromkeys(stems) if stem not in asked for m in range(len(multipliers))
+        ]
         asked.update(stem for stem, _ in pairs)
         questions = [Question(target, multipliers[m], lines(stem)) for stem, m in pairs]
         found = zip(pairs, bank.ask(questions, width, thrift, reach), strict=True)
-        grown = {tuple(sorted([*stem, (m, entry)])): loss for (stem, m), answers in found for entry, loss in answers}
-        for picks in sorted(grown, key=lambda picks: score(picks, grown[picks]))[: None if rescore else 2 * width]:
+        grown = {
+            tuple(sorted([*stem, (m, entry)])): loss
+            for (stem, m), answers in found
+            for entry, loss in answers
+        }
+        for picks in sorted(grown, key=lambda picks: score(picks, grown[picks]))[
+            : None if rescore else 2 * width
+        ]:
             visit(picks)
 
     visit(())
@@ -76,8 +86,13 @@ def pursue(
         if min(path.loss for path in paths.values()) < EXHAUSTED * paths[()].loss:
             break
         extend(best(length - 1, width))
+        for stem in best(length - 2, 2) if 2 <= length <= 4 else ():
+            for pair in closing_pairs(bank, target, lines(stem), multipliers, 4, reach):
+                visit(tuple(sorted(stem + pair)))
         shorter = [picks[:at] + picks[at + 1 :] for picks in best(length, 2) for at in range(length)]
         for picks in shorter:
             visit(picks)
         extend(shorter)
-    return [paths[picks] for length in range(depth + 1) for picks in best(length, 3) if paths[picks].loss < np.inf]
+    return [
+        paths[picks] for length in range(depth + 1) for picks in best(length, 3) if paths[picks].loss < np.inf
+    ]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxgp.formulas.terms import Term
+from jaxgp.search.linear import orthonormal
 from jaxgp_kernels.matching import explained_shares
 
 CHUNK = 8192
@@ -29,7 +30,11 @@ class Bank:
     """Entries in order of rising cost. Their values are scaled, and only the chosen are built as terms."""
 
     def __init__(
-        self, values: np.ndarray, costs: np.ndarray, build: Callable[[int], Term], units: np.ndarray | float = 1.0
+        self,
+        values: np.ndarray,
+        costs: np.ndarray,
+        build: Callable[[int], Term],
+        units: np.ndarray | float = 1.0,
     ) -> None:
         """`values` has a float32 column for each entry, in multiples of its `units`, and is overwritten."""
         sizes = np.maximum(values.max(axis=0), -values.min(axis=0))
@@ -76,25 +81,6 @@ class Bank:
                     answers[at].append(Answer(entry, losses[row] * float(left[row, entry])))
                     scores[row, entry] = np.inf
         return answers
-
-
-def orthonormal(lines: np.ndarray) -> np.ndarray:
-    """An orthonormal basis, as lines, of what the lines span."""
-    sizes = np.abs(lines).max(axis=1, keepdims=True, initial=0)
-    lines = lines[sizes[:, 0] > 0] / sizes[sizes[:, 0] > 0]
-    strengths, mixes = np.linalg.eigh(lines @ lines.T)
-    is_real = strengths > 1e-13 * strengths.max(initial=0)
-    return (mixes[:, is_real] / np.sqrt(strengths[is_real])).T @ lines
-
-
-def solve(lines: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, float]:
-    """The mix of the lines that is nearest the target, and the squared residual."""
-    sizes = np.abs(lines).max(axis=1) + 1e-300
-    if not np.isfinite(sizes.sum() + target.sum()):
-        return np.zeros(len(lines)), np.inf
-    mix = np.linalg.lstsq(lines.T / sizes, target, rcond=1e-12)[0] / sizes
-    residual = target - mix @ lines
-    return mix, float(residual @ residual)
 
 
 def _posed(question: Question) -> tuple[np.ndarray, np.ndarray, np.ndarray, float] | None:

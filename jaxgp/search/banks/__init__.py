@@ -1,0 +1,1 @@
+"""Thousands of small formulas, evaluated once, and the matrix products that choose among them."""

@@ -1,0 +1,1 @@
+"""Stage two: the ways in which one formula becomes the next."""

@@ -1,0 +1,88 @@
+"""The best formulas of all episodes, compared on the same rows."""
+
+import math
+
+import numpy as np
+
+from jaxgp.formulas.terms import Term
+from jaxgp.search.archive import Archive
+from jaxgp.search.edits.pruning import pruned
+from jaxgp.search.episode import Episode
+from jaxgp.search.judge import Judge
+from jaxgp.search.sample import Candidate
+
+MEASURED = 0.02
+"""The unexplained share of the variance above which a table is taken for noisy measurements."""
+PROGRESS = 2.0
+"""Nats by which a new leader must be better to count as progress."""
+
+
+class Hall:
+    def __init__(self, judge: Judge) -> None:
+        self._judge, self._archive = judge, Archive(judge.floor)
+        self.leader: Candidate | None = None
+        """The formula that would be chosen now."""
+        self.least_loss = math.inf
+        self.fruitful_reviews = self.idle_reviews = 0
+        self._leader_length = math.inf
+        self._solution: Candidate | None = None
+        self._steps_of_doubt = math.inf
+        self._tested: set[int] = set()
+
+    @property
+    def is_solved(self) -> bool:
+        return self._steps_of_doubt <= 0
+
+    @property
+    def cost_to_beat(self) -> float:
+        return self._solution.cost if self._solution else math.inf
+
+    @property
+    def looks_measured(self) -> bool:
+        return self.leader is not None and self.least_loss > MEASURED * self._judge.spread
+
+    def best(self) -> list[Candidate]:
+        return [*self._archive.front(), *filter(None, [self.leader, self._solution])]
+
+    def terms(self) -> list[Term]:
+        return [member.term for member in self._archive.members()]
+
+    def glance(self, episode: Episode) -> None:
+        """After every step: note the least loss, and test whatever may be exact."""
+        judge, front = self._judge, episode.archive.front()
+        self._steps_of_doubt -= 1
+        self.least_loss = min(self.least_loss, judge.loss(front[-1].nodes))
+        for member in front:
+            is_new = member.term.shape not in self._tested and member.cost < self.cost_to_beat
+            if is_new and member.loss < 1e10 * episode.archive.floor:
+                self._tested.add(member.term.shape)
+                episode.archive.add(polished := episode.sample.candidates([member.term], 100, 0))
+                if polished and judge.is_exact(polished[0].nodes):
+                    self._accept(pruned(judge, episode.sample, polished[0])[-1])
+                    episode.archive.add([self._solution or member])
+
+    def _accept(self, solution: Candidate) -> None:
+        # A long exact fit may be a roundabout form of a short one, so the search goes on for a while.
+        self._solution = solution
+        self._steps_of_doubt = max(len(solution.nodes) + 4 * len(solution.term.numbers) - 12, 0) ** 2 // 12
+
+    def review(self, episode: Episode, thoroughly: bool = False) -> None:
+        """Refit an episode's best on the judge's rows, and see whether the choice has improved."""
+        judge = self._judge
+        finalists = [member.term for member in episode.archive.nearest_the_front(48 if thoroughly else 16)]
+        refitted = [
+            judge.doubted(judge.sample, member) for member in judge.sample.candidates(finalists, 10, 1e-4)
+        ]
+        self._archive.add(refitted)
+        self.least_loss = min([self.least_loss, *[member.loss for member in refitted]])
+        rivals = [
+            *[member for member in self._archive.front() if member in refitted],
+            *episode.archive.front(),
+        ]
+        lengths = [judge.description_length(rival.nodes) for rival in rivals]
+        best = int(np.argmin(lengths))
+        is_progress = lengths[best] < self._leader_length - PROGRESS
+        self.fruitful_reviews += is_progress and self.leader is not None
+        self.idle_reviews = 0 if is_progress else self.idle_reviews + 1
+        if lengths[best] < self._leader_length:
+            self.leader, self._leader_length = rivals[best], lengths[best]

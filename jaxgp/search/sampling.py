@@ -1,0 +1,54 @@
+"""Which rows, weights and columns an episode works on."""
+
+import numpy as np
+from scipy.stats import rankdata
+
+from jaxgp.formulas.rewriting import columns_of
+from jaxgp.search import noise
+from jaxgp.search.judge import Judge
+from jaxgp.search.sample import Candidate, Sample
+
+MOST_IN_FOCUS = 10
+
+
+def sample_for_a_law(judge: Judge, leader: Candidate | None, size: int, rng: np.random.Generator) -> Sample:
+    """Rows weighted by the noise that the leader leaves. At first errors are relative, as suits exact data."""
+    values = judge.y if leader is None else judge.values(leader.nodes)
+    softness = noise.SOFTEST if leader is None else noise.likeliest_noise(judge.y, values, judge.weights)[0]
+    if softness is not None:
+        return _drawn(
+            judge, leader, size, rng, judge.weights * noise.relative_weights(values, softness), None
+        )
+    # Under even noise, the rows with large values say the most.
+    sizes = np.abs(values - np.median(values)) + 1e-300
+    chances = np.minimum(sizes / sizes.mean(), 20) + 0.5
+    return _drawn(judge, leader, size, rng, judge.weights, chances / chances.sum())
+
+
+def fair_sample(judge: Judge, leader: Candidate | None, size: int, rng: np.random.Generator) -> Sample:
+    return _drawn(judge, leader, size, rng, judge.weights, None)
+
+
+def _drawn(
+    judge: Judge,
+    leader: Candidate | None,
+    size: int,
+    rng: np.random.Generator,
+    weights: np.ndarray,
+    chances: np.ndarray | None,
+) -> Sample:
+    rows = rng.choice(len(weights), min(size, len(weights)), replace=False, p=chances)
+    return Sample(judge.language, judge.X[rows], judge.y[rows], weights[rows], _focus(judge, leader, rng))
+
+
+def _focus(judge: Judge, leader: Candidate | None, rng: np.random.Generator) -> list[int]:
+    """The columns to combine freely: those in use, then those that go with what is left to explain."""
+    varied = np.flatnonzero(np.ptp(judge.X, axis=0) > 0).tolist() or [0]
+    if len(varied) <= MOST_IN_FOCUS:
+        return varied
+    left = judge.y if leader is None else judge.y - judge.values(leader.nodes)
+    ranks = rankdata(np.column_stack([judge.X, left]), axis=0) - (len(left) + 1) / 2
+    merit = np.abs(ranks[:, -1] @ ranks[:, :-1]) / (np.linalg.norm(ranks[:, :-1], axis=0) + 1e-300)
+    merit = merit / (merit.max() + 1e-300) + 0.5 * rng.random(len(merit))
+    merit[list(columns_of(leader.term)) if leader else []] += 0.7
+    return sorted(sorted(varied, key=lambda column: -merit[column])[:MOST_IN_FOCUS])

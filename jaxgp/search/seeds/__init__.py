@@ -1,0 +1,1 @@
+"""Stage one: most laws are a short product or a short sum of simple parts, which linear algebra finds."""

@@ -1,0 +1,77 @@
+"""Polynomials and their ratios, by elimination.
+
+Greedy choice goes astray among terms as alike as `x**4` and `x**5`. Starting from all of them does not.
+"""
+
+import itertools
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from jaxgp.formulas.nodes import Exact
+from jaxgp.formulas.rewriting import columns_of, factored
+from jaxgp.formulas.terms import Term, add, divide, multiply, power, scale
+from jaxgp.search.linear import eliminate
+from jaxgp.search.sample import Sample
+from jaxgp.search.seeds.transforms import PLAIN, Transform, targets
+
+HIGHEST_DEGREE, MOST_MONOMIALS = 10, 130
+
+
+def polynomials(sample: Sample, transforms: Sequence[Transform], outside: Term) -> list[Term]:
+    """`outside * inverse(P)`, for a polynomial in the other columns, or in them and their inverses."""
+    terms = []
+    for inverses in (False, True):
+        parts, lines = _monomials(sample, outside, min(len(sample.y) // 2, MOST_MONOMIALS), inverses)
+        for values, root, finish in targets(sample, transforms, outside):
+            for kept, mix in eliminate(lines * root, values * root):
+                terms.append(finish(add(*map(scale, mix, [parts[at] for at in kept]))))
+    return list(map(factored, terms))
+
+
+def rationals(sample: Sample, transforms: Sequence[Transform], outside: Term) -> list[Term]:
+    """`outside * inverse(P / Q)` for polynomials of rising degree, from the nearest solution of `y * Q = P`."""
+    parts, lines = _monomials(sample, outside, min(len(sample.y) // 3, MOST_MONOMIALS // 2), inverses=False)
+    degrees = [sum(exponent for _, exponent in part.factors) for part in parts]
+    terms = []
+    for transform in transforms:
+        counts = np.unique(np.searchsorted(degrees, range(1, 7 if transform is PLAIN else 3), side="right"))
+        for (values, root, finish), count in itertools.product(targets(sample, [transform], outside), counts):
+            terms += map(finish, _ratios(parts[:count], lines[:count] * root, values))
+    return list(map(factored, terms))
+
+
+def _ratios(parts: list[Term], lines: np.ndarray, values: np.ndarray) -> list[Term]:
+    count, both = len(parts), np.concatenate([lines, -values * lines])
+    unit = both / np.linalg.norm(both, axis=1, keepdims=True)
+    if not np.isfinite(unit.sum()):
+        return []
+    # Q need not have a constant term, so its weightiest term is the one that gets the coefficient 1.
+    lead = count + np.abs(np.linalg.eigh(unit @ unit.T)[1][count:, 0]).argmax()
+    terms = []
+    for kept, mix in eliminate(both * (np.arange(2 * count) != lead)[:, None], -both[lead]):
+        above, below = [], [parts[lead - count]]
+        for at, coefficient in zip(kept, mix, strict=True):
+            (above if at < count else below).append(scale(coefficient, parts[at % count]))
+        terms.append(divide(add(*above), add(*below)))
+    return terms
+
+
+def _monomials(sample: Sample, outside: Term, most: int, inverses: bool) -> tuple[list[Term], np.ndarray]:
+    """All monomials up to the highest degree that gives at most `most`, lowest first, and their values."""
+    columns = [column for column in sample.focus if column not in columns_of(outside)] or sample.focus
+    bases = [(column, 1) for column in columns]
+    bases += [(column, -1) for column in columns if inverses and not sample.language.has_zero[column]]
+    recipes: list[tuple] = [()]
+    for degree in range(1, HIGHEST_DEGREE // (1 + inverses) + 1):
+        if math.comb(len(bases) + degree - 1, degree) > 8 * most:
+            break
+        every = itertools.combinations_with_replacement(bases, degree)
+        uncancelled = [recipe for recipe in every if len(set(recipe)) == len(dict(recipe))]
+        if len(recipes) + len(uncancelled) > most:
+            break
+        recipes += uncancelled
+    pieces = {(column, sign): power(sample.language.columns[column], Exact(sign)) for column, sign in bases}
+    terms = [multiply(*[pieces[base] for base in recipe]) for recipe in recipes]
+    return terms, np.array([sample.values(term) for term in terms])
