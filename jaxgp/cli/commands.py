@@ -93,12 +93,10 @@ def predict(
         formula = fitted.formula(index)
         X = read_for_predicting(table, formula.variables, formula.columns, decimal)
         complete = X.dropna()
-        values = (
-            fitted.predict(complete.reindex(columns=formula.columns, fill_value=0), index)
-            if len(complete)
-            else []
-        )
-        predictions = pd.Series(values, complete.index, name="prediction", dtype=float).reindex(X.index)
+        predictions = pd.Series(float("nan"), X.index, name="prediction")
+        if len(complete):
+            rows = complete.reindex(columns=formula.columns, fill_value=0)
+            predictions[complete.index] = fitted.predict(rows, index)
         with replacing(output) if output else contextlib.nullcontext(sys.stdout) as file:
             predictions.to_csv(file, index=False, na_rep="NaN", lineterminator="\n")
 

@@ -16,11 +16,8 @@ def show_front(model: "SymbolicRegressor") -> None:
     print(f"  {'#':>2} {'size':>4} {'RMSE':>10} {'R2':>9}  formula")
     for row in model.equations_.itertuples():
         mark = ">" if row.Index == model.best_index_ else " "
-        print(
-            _printable(
-                f"{mark} {row.Index:2} {row.complexity:4} {row.loss**0.5:10.4g} {row.r2:z9.6f}  {row.equation}"
-            )
-        )
+        figures = f"{row.Index:2} {row.complexity:4} {row.loss**0.5:10.4g} {row.r2:z9.6f}"
+        print(f"{mark} {figures}  {_printable(row.equation)}")
     print("\n" + _printable(str(model.formula_)))
 
 

@@ -74,7 +74,6 @@ def _from_text(path: Path, landmarks: Sequence[str], decimal: str | None) -> pd.
                 skipinitialspace=True,
                 skip_blank_lines=False,
                 low_memory=False,
-                float_precision="round_trip",
             )
 
     try:

@@ -170,7 +170,7 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         return self.formula(index).sympy()
 
     def save(self, path: str | os.PathLike) -> None:
-        """Write the front and the options as JSON, for `jaxgp.load`. A failed write leaves the old file whole."""
+        """Write the front and the options as JSON, for `jaxgp.load`. A failure leaves the old file whole."""
         check_is_fitted(self)
         options = self.get_params()
         options["operators"] = " ".join(map(str, operators_named(self.operators)))
@@ -200,7 +200,7 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         self._front, self.formulas_, self.best_index_ = front, front.formulas, front.chosen
         self.formula_ = front.formulas[front.chosen]
         self.n_features_in_ = len(self.formula_.columns)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if front.has_names:
             self.feature_names_in_ = np.array(self.formula_.columns, object)
         self.equations_ = pd.DataFrame(

@@ -47,7 +47,7 @@ def random_operators(key: Array, like: Population) -> Population:
 def grow(
     key: Array, like: Population, leaves: Leaves, chance: Callable[[Array, Array, Array], Array]
 ) -> Population:
-    """Trees in prefix order. A node is an operator with `chance(position, unfilled, depth)`, room allowing."""
+    """Trees in which a node is an operator with `chance(position, unfilled, depth)`, room allowing."""
     require_order("prefix", like, "Growing trees")
     leaf_key, operator_key, choice_key = jax.random.split(key, 3)
     operators = random_operators(operator_key, like)

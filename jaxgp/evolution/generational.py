@@ -44,7 +44,7 @@ def generational(
     generations: int = 100,
 ) -> Strategy:
     """A strategy from its parts. Its `step` is pure, so a caller may `jit`, `scan` or `vmap` it."""
-    create, select, vary, survive = map(as_part, (create, select, vary, survive))
+    create, select, vary, survive = as_part(create), as_part(select), as_part(vary), as_part(survive)
     score = score or mean_loss()
 
     def init(key: Array, task: Task) -> State:

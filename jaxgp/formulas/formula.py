@@ -90,7 +90,8 @@ class Formula:
 
         def apply(operator: Operator, *operands: Any) -> Any:
             if operator.name == "pow" and all(operand.is_number for operand in operands):
-                return number(float(np.power(*map(float, operands))))  # exact powers can take for ever
+                # An exact tower of powers can take for ever.
+                return number(float(np.power(float(operands[0]), float(operands[1]))))
             if operator.name == "pow" and operands[1].is_Float and is_small_whole(2 * float(operands[1])):
                 return operands[0] ** sympy.Rational(int(2 * operands[1]), 2)
             return operator.sympy(sympy, *operands)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
+from jaxgp.formulas.algebra import add, call, multiply, power, product
 from jaxgp.formulas.nodes import Exact
 from jaxgp.formulas.terms import (
     UNIT,
@@ -11,14 +12,9 @@ from jaxgp.formulas.terms import (
     Factor,
     Sum,
     Term,
-    add,
     as_term,
-    call,
     is_exactly,
     is_whole,
-    multiply,
-    power,
-    product,
     times,
 )
 
@@ -42,7 +38,7 @@ def _rebuilt_base(base: Base, change: Callable[[Term], Term]) -> Term:
 def subterms(term: Term) -> Iterator[Term]:
     yield term
     for base, _ in term.factors:
-        for inner in () if isinstance(base, Column) else base.terms:
+        for inner in base.terms:
             yield from subterms(inner)
 
 

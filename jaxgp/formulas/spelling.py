@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
 
+from jaxgp.formulas.algebra import add, scale
 from jaxgp.formulas.nodes import Exact, Node
 from jaxgp.formulas.terms import (
     EXP,
@@ -18,10 +19,8 @@ from jaxgp.formulas.terms import (
     Sum,
     Term,
     abs_of,
-    add,
     is_exactly,
     is_whole,
-    scale,
 )
 from jaxgp_kernels.operators import Operator
 

@@ -60,4 +60,4 @@ def as_column(name: str, values: ArrayLike, X: Array) -> Array:
     column = jnp.asarray(values, X.dtype)
     if column.shape not in ((len(X),), (len(X), 1)):
         raise ValueError(f"X has {len(X)} rows, but {name} has the shape {column.shape}")
-    return column.ravel()
+    return column if column.ndim == 1 else column[:, 0]

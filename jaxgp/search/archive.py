@@ -51,7 +51,8 @@ class Archive:
         )
 
     def nearest_the_front(self, count: int) -> list[Candidate]:
-        members = self.members()
+        if not (members := self.members()):
+            return []
         margins = self.margins(*np.array([[member.cost, member.loss] for member in members]).T)
         return [members[at] for at in np.argsort(margins, kind="stable")[: max(count, len(self.front()))]]
 

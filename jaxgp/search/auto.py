@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import jax
 import numpy as np
@@ -11,7 +11,7 @@ from jax import Array
 from jaxgp import evolution
 from jaxgp.evolution import Report, Strategy, Task
 from jaxgp.formulas.nodes import Node
-from jaxgp.search.episode import Episode
+from jaxgp.search.episode import Episode, Steps
 from jaxgp.search.hall import Hall
 from jaxgp.search.judge import Judge
 from jaxgp.search.sampling import fair_sample, sample_for_a_law
@@ -21,7 +21,7 @@ FEW_ROWS, MANY_ROWS = 128, 2048
 SHORT_LAW, LONG_LAW = 32, 60
 """Caps on the cost of a parent."""
 PATIENCE, MOST_EPISODES = 4, 8
-"""With no budget, the search ends once this many reviews in a row find nothing, or after this many episodes."""
+"""With no budget, the search ends after this many fruitless reviews in a row, or this many episodes."""
 
 
 def auto(
@@ -63,23 +63,24 @@ class Search:
     def step(key: Array, search: "Search") -> tuple["Search", Report]:
         hall = search.hall
         with np.errstate(all="ignore"):
-            next(search._steps)
-            hall.glance(search._episode)
+            found = next(search._steps)
+            hall.glance(search._episode, found)
         has_seen_enough_rows = search.episodes >= 2 or len(search.judge.y) <= 2 * FEW_ROWS
         is_stalled = has_seen_enough_rows and hall.idle_reviews >= PATIENCE + hall.fruitful_reviews
         return search, Report(hall.least_loss, hall.is_solved, is_stalled or search.episodes >= MOST_EPISODES)
 
     def best(self) -> list[Sequence[Node]]:
-        return [member.nodes for member in [*self.hall.best(), *self._episode.archive.front()]]
+        return [member.nodes for member in [*self.hall.best(), *self._episode.archive.nearest_the_front(24)]]
 
-    def _run(self) -> Iterator[None]:
+    def _run(self) -> Steps:
         for self.episodes in itertools.count():
             self._episode = self._new_episode() if self.episodes else self._episode
             if self._is_for_measurements():
                 yield from self._fit_measurements()
             else:
                 yield from self._carry_on() if self.episodes % 2 else self._start_afresh()
-            yield self.hall.review(self._episode, thoroughly=True)
+            self.hall.review(self._episode, thoroughly=True)
+            yield []
 
     def _is_for_measurements(self) -> bool:
         """A poor fit may also be a law that is not yet found, so now and then the search assumes that."""
@@ -94,7 +95,7 @@ class Search:
                 sample_for_a_law(judge, leader, FEW_ROWS * (1, 4, 1, 2)[self.episodes % 4], rng), rng
             )
 
-    def _start_afresh(self) -> Iterator[None]:
+    def _start_afresh(self) -> Steps:
         """Look for a short law, unswayed by what was found before, along several roads."""
         episode = self._episode
         yield from episode.start()
@@ -108,14 +109,14 @@ class Search:
                 episode.restart()
             yield from self._evolve(8, SHORT_LAW)
 
-    def _carry_on(self) -> Iterator[None]:
+    def _carry_on(self) -> Steps:
         """Improve the best formulas so far, on more rows."""
         yield from self._episode.start(self.hall.terms())
         yield from self._evolve(15, SHORT_LAW)
         yield from self._episode.peel() if self._seeding else ()
         yield from self._evolve(15, LONG_LAW)
 
-    def _fit_measurements(self) -> Iterator[None]:
+    def _fit_measurements(self) -> Steps:
         yield from self._episode.start(self.hall.terms())
         yield from self._episode.seed_long_sums() if self._seeding and self.episodes % 3 == 1 else ()
         for _ in range(3):
@@ -123,7 +124,8 @@ class Search:
             if self._seeding:
                 yield self._episode.recombine()
 
-    def _evolve(self, generations: int, most_cost: float) -> Iterator[None]:
+    def _evolve(self, generations: int, most_cost: float) -> Steps:
         for _ in range(generations if self._evolving else 0):
             yield self._episode.evolve(min(most_cost, self.hall.cost_to_beat))
-        yield self.hall.review(self._episode)
+        self.hall.review(self._episode)
+        yield []

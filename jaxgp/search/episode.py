@@ -1,4 +1,4 @@
-"""The first two stages on one weighted sample of the rows. Each method pauses often, by yielding."""
+"""The first two stages on one weighted sample of the rows."""
 
 import collections
 from collections.abc import Callable, Iterator, Sequence
@@ -31,6 +31,9 @@ TRIES = 2
 RESTART_COST = 22
 
 Doubt = Callable[[Sample, Candidate], Candidate]
+Found = list[Candidate]
+Steps = Iterator[Found]
+"""Work that pauses often, with what it has found since the last pause."""
 
 
 class Episode:
@@ -44,13 +47,13 @@ class Episode:
         self._peeled: set[int] = set()
         self._short: list[Candidate] = []
 
-    def admit(self, terms: Sequence[Term]) -> None:
-        self._keep(self.sample.candidates(terms))
+    def admit(self, terms: Sequence[Term]) -> Found:
+        return self._keep(self.sample.candidates(terms))
 
-    def start(self, known: Sequence[Term] = ()) -> Iterator[None]:
+    def start(self, known: Sequence[Term] = ()) -> Steps:
         yield self.admit([*known, *straight_lines(self.sample), *power_laws(self.sample)])
 
-    def seed_laws(self) -> Iterator[None]:
+    def seed_laws(self) -> Steps:
         """Stage one, from the cheapest method to the dearest."""
         sample, banks = self.sample, self._banks
         yield self.admit(products_of_factors(sample, banks.factors))
@@ -68,13 +71,13 @@ class Episode:
         yield self._keep(fit_loose(sample, skeletons(sample, self._rng), 10))
         yield self.admit(products_of_factors(sample, banks.fine_factors))
 
-    def seed_long_sums(self) -> Iterator[None]:
+    def seed_long_sums(self) -> Steps:
         """Stage one for measured data, where many small effects add up."""
         yield self.recombine()
         for target in targets(self.sample, [PLAIN, LOGARITHM]):
             yield self.admit(sums(target, self._banks.products, depth=12, width=2, thrift=0.02))
 
-    def peel(self) -> Iterator[None]:
+    def peel(self) -> Steps:
         """Stage one again, on what is left of the target after the trusted parts of the best formulas."""
         best = [member.term for member in self.archive.front()[-8:]]
         remainders = commonest_remainders(self.sample, best, 3, self._peeled)
@@ -88,7 +91,7 @@ class Episode:
                 found += sums(target, self._banks.products, depth=3, width=3)
             yield self._race(list(map(put, found)))
 
-    def evolve(self, most_cost: float) -> None:
+    def evolve(self, most_cost: float) -> Found:
         """Stage two, one generation: edit a few parents in every way, and race the children."""
         sample, rng, banks = self.sample, self._rng, self._banks
         donors = [
@@ -104,14 +107,14 @@ class Episode:
             children += guided_edits(sample, sites, banks.products, factors, rng, GUIDED_EDITS, thrift)
             children += self._mutator.mutants(sites, donors or sample.language.columns, MUTANTS)
             loose += self._mutator.loosened(sites)
-        self._race([child for child in children if self._is_worth_trying(child)])
-        self._keep(fit_loose(sample, loose, 2))
+        found = self._race([child for child in children if self._is_worth_trying(child)])
+        return found + self._keep(fit_loose(sample, loose, 2))
 
-    def recombine(self) -> None:
+    def recombine(self) -> Found:
         """Add up the best terms of different formulas."""
         formulas = [member.term for member in self.archive.members()[::-1]]
         found = [term for formula in formulas for term in (*expanded(formula).summands, *subterms(formula))]
-        self.admit(sums_of_found_terms(self.sample, found))
+        return self.admit(sums_of_found_terms(self.sample, found))
 
     def restart(self) -> None:
         """Forget all but a few short formulas at random, so that the search takes another road."""
@@ -122,24 +125,23 @@ class Episode:
             [cheapest, *[self._short[at] for at in self._rng.integers(len(self._short), size=3)]]
         )
 
-    def _keep(self, candidates: list[Candidate]) -> None:
-        self.archive.add(
-            candidates if self._doubt is None else [self._doubt(self.sample, c) for c in candidates]
-        )
+    def _keep(self, found: Found) -> Found:
+        self.archive.add([self._doubt(self.sample, member) for member in found] if self._doubt else found)
+        return found
 
     def _is_worth_trying(self, term: Term) -> bool:
         self._tries[term.shape] += 1
         return self._tries[term.shape] <= TRIES
 
-    def _race(self, terms: list[Term]) -> None:
-        """A few steps of fitting for all, many for those nearest the front, and a place for the best of these."""
+    def _race(self, terms: list[Term]) -> Found:
+        """A few steps of fitting for all, more for those nearest the front, and a place for the best."""
         sample, archive = self.sample, self.archive
         if not (
             entrants := [sample.language.candidate(term) for term in terms if sample.language.allows(term)]
         ):
-            return
+            return []
         costs, fits = np.array([e.cost for e in entrants]), sample.fit([e.nodes for e in entrants], 7, 1e-2)
         leaders = np.argsort(archive.margins(costs, fits.losses), kind="stable")[: 2 * SURVIVORS]
         fits = sample.refit(fits, leaders, 40, 1e-4)
         leaders = np.argsort(archive.margins(costs[leaders], fits.losses), kind="stable")[:SURVIVORS]
-        self._keep(sample.candidates_from(fits, leaders))
+        return self._keep(sample.candidates_from(fits, leaders))

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from jaxgp.formulas.algebra import add, call, multiply, power, scale
 from jaxgp.formulas.nodes import Exact
 from jaxgp.formulas.rewriting import rebuilt
-from jaxgp.formulas.terms import ABS, EXP, Call, Column, Term, add, as_term, call, multiply, power, scale
+from jaxgp.formulas.terms import ABS, EXP, Call, Column, Term, as_term
 from jaxgp.search.linear import typical
 from jaxgp.search.sample import ANY_SPELLING, CAPACITY, LENGTH, Candidate, Sample
 
@@ -29,8 +30,8 @@ def fit_loose(sample: Sample, terms: Sequence[Term], count: int) -> list[Candida
     fits = sample.fit(spelled, 25, 1e-3)
     leaders = np.argsort(fits.losses, kind="stable")[: 2 * count]
     fits = sample.refit(fits, leaders, 100, 1e-4)
-    leaders = [at for at in np.argsort(fits.losses, kind="stable")[:count] if fits.losses[at] < np.inf]
-    return sample.candidates([term for at in leaders for term in roundings(sample, sample.read(fits, at))])
+    best = [at for at in np.argsort(fits.losses, kind="stable")[:count] if fits.losses[at] < np.inf]
+    return sample.candidates([term for at in best for term in roundings(sample, sample.read(fits, at))])
 
 
 def roundings(sample: Sample, term: Term) -> Iterator[Term]:

@@ -7,20 +7,22 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxgp.evolution.strategy import Task
+from jaxgp.formulas.algebra import from_nodes
 from jaxgp.formulas.formula import Formula, numbered_columns
 from jaxgp.formulas.nodes import Node
 from jaxgp.formulas.rewriting import factored
 from jaxgp.formulas.spelling import Nodes
-from jaxgp.formulas.terms import Term, from_nodes
+from jaxgp.formulas.terms import Term
 from jaxgp.search import noise
 from jaxgp.search.edits.pruning import pruned
 from jaxgp.search.judge import Judge
+from jaxgp.search.rounding import with_plain_numbers
 from jaxgp.search.sample import Candidate, Sample
 
 PRUNED = 2
 """How many of the best formulas are pruned."""
-ROUNDING_LOSS = 1e-8
-"""The share of its loss that a formula may give up for numbers with fewer digits."""
+LEAST_GAIN = 0.7
+"""Nats for each further node, for a formula to follow the choice on the front."""
 
 
 class Member(NamedTuple):
@@ -39,6 +41,7 @@ def finish(formulas: Sequence[Sequence[Node]], task: Task) -> list[Member]:
             dict.fromkeys(_simplified(judge, tuple(nodes)) for nodes in [[judge.mean], *formulas])
         )
         finalists += [step.nodes for step in _pruned_leaders(judge, finalists)]
+        finalists = list(dict.fromkeys(_without_coincidences(judge, nodes) for nodes in finalists))
         front = _unbeaten(
             judge, {nodes: judge.loss(nodes) for nodes in _polished(judge, judge.sample, finalists, 60)}
         )
@@ -47,7 +50,7 @@ def finish(formulas: Sequence[Sequence[Node]], task: Task) -> list[Member]:
         if len(task.y) > len(judge.y):
             finalists = _polished(judge, Sample(judge.language, task.X, task.y, weights), finalists, 4)
         columns, losses = numbered_columns(task.X.shape[1]), {}
-        for nodes in (_with_few_digits(judge, nodes) for nodes in finalists):
+        for nodes in (with_plain_numbers(judge, nodes) for nodes in finalists):
             losses[nodes] = float(
                 np.average((Formula(nodes, columns)(task.X) - task.y) ** 2, weights=weights)
             )
@@ -59,6 +62,18 @@ def _simplified(judge: Judge, nodes: Nodes) -> Nodes:
     term = factored(from_nodes(nodes, judge.language.columns))
     is_sound = judge.language.allows(term) and math.isfinite(sum(term.numbers))
     return judge.language.candidate(term).nodes if is_sound else nodes
+
+
+def _without_coincidences(judge: Judge, nodes: Nodes) -> Nodes:
+    term = from_nodes(nodes, judge.language.columns)
+    if judge.is_exact(nodes) or not judge.loss(nodes) < math.inf or not math.isfinite(sum(term.numbers)):
+        return nodes
+    checked = judge.without_coincidences(term)
+    return (
+        judge.language.candidate(checked).nodes
+        if checked is not term and judge.language.allows(checked)
+        else nodes
+    )
 
 
 def _pruned_leaders(judge: Judge, finalists: list[Nodes]) -> list[Candidate]:
@@ -90,16 +105,17 @@ def _polished(judge: Judge, sample: Sample, finalists: list[Nodes], steps: int) 
 
 def _unbeaten(judge: Judge, losses: dict[Nodes, float]) -> list[Member]:
     """The formulas that fit better than every smaller one, less any that would hide the best described."""
+    flat = min((loss for nodes, loss in losses.items() if isinstance(nodes[0], float)), default=1e300)
     members = [
-        Member(nodes, loss, judge.description_length(nodes))
-        for nodes, loss in losses.items()
-        if loss < math.inf
+        Member(nodes, loss, judge.description_length(nodes)) for nodes, loss in losses.items() if loss <= flat
     ]
     chosen = min(members, key=lambda member: member.description_length)
     front: list[Member] = []
     for member in sorted(members, key=lambda member: (len(member.nodes), member.description_length)):
         size = len(member.nodes)
         if member is not chosen and size <= len(chosen.nodes) and member.loss <= chosen.loss:
+            continue
+        if size > len(chosen.nodes) and _is_overfitted(judge, member, chosen):
             continue
         if not front or (size > len(front[-1].nodes) and member.loss < front[-1].loss):
             front.append(member)
@@ -108,14 +124,9 @@ def _unbeaten(judge: Judge, losses: dict[Nodes, float]) -> list[Member]:
     return front
 
 
-def _with_few_digits(judge: Judge, nodes: Nodes) -> Nodes:
-    """Fitted numbers with the fewest digits that leave the predictions as good as they were."""
-    prediction, is_exact = judge.values(nodes), judge.is_exact(nodes)
-    for digits in range(2, 16):
-        short = tuple(float(f"{node:.{digits}g}") if type(node) is float else node for node in nodes)
-        change = np.abs(judge.values(short) - prediction)
-        if is_exact and (change <= noise.tolerances(judge.y) / 100).all() and judge.is_exact(short):
-            return short
-        if not is_exact and judge.sample.weights @ change**2 <= ROUNDING_LOSS * judge.loss(nodes):
-            return short
-    return nodes
+def _is_overfitted(judge: Judge, member: Member, chosen: Member) -> bool:
+    """Whether a formula larger than the choice promises too little on new rows to be worth showing."""
+    ratio = chosen.loss * judge.doubt(chosen.nodes) / (member.loss * judge.doubt(member.nodes) + judge.floor)
+    gain = len(judge.y) / 2 * math.log(ratio + 1e-300)
+    has_too_many_numbers = 3 * sum(type(node) is float for node in member.nodes) > len(judge.y)
+    return has_too_many_numbers or gain < LEAST_GAIN * (len(member.nodes) - len(chosen.nodes))

@@ -7,7 +7,7 @@ import numpy as np
 from jaxgp.formulas.terms import Term
 from jaxgp.search.archive import Archive
 from jaxgp.search.edits.pruning import pruned
-from jaxgp.search.episode import Episode
+from jaxgp.search.episode import Episode, Found
 from jaxgp.search.judge import Judge
 from jaxgp.search.sample import Candidate
 
@@ -27,7 +27,6 @@ class Hall:
         self._leader_length = math.inf
         self._solution: Candidate | None = None
         self._steps_of_doubt = math.inf
-        self._tested: set[int] = set()
 
     @property
     def is_solved(self) -> bool:
@@ -42,20 +41,20 @@ class Hall:
         return self.leader is not None and self.least_loss > MEASURED * self._judge.spread
 
     def best(self) -> list[Candidate]:
-        return [*self._archive.front(), *filter(None, [self.leader, self._solution])]
+        return [*self._archive.nearest_the_front(40), *filter(None, [self.leader, self._solution])]
 
     def terms(self) -> list[Term]:
         return [member.term for member in self._archive.members()]
 
-    def glance(self, episode: Episode) -> None:
+    def glance(self, episode: Episode, found: Found) -> None:
         """After every step: note the least loss, and test whatever may be exact."""
         judge, front = self._judge, episode.archive.front()
+        fresh = {member.term for member in found}
         self._steps_of_doubt -= 1
         self.least_loss = min(self.least_loss, judge.loss(front[-1].nodes))
         for member in front:
-            is_new = member.term.shape not in self._tested and member.cost < self.cost_to_beat
+            is_new = member.term in fresh and member.cost < self.cost_to_beat
             if is_new and member.loss < 1e10 * episode.archive.floor:
-                self._tested.add(member.term.shape)
                 episode.archive.add(polished := episode.sample.candidates([member.term], 100, 0))
                 if polished and judge.is_exact(polished[0].nodes):
                     self._accept(pruned(judge, episode.sample, polished[0])[-1])

@@ -5,10 +5,12 @@ import math
 import numpy as np
 
 from jaxgp.evolution.strategy import Task
+from jaxgp.formulas.algebra import add, from_nodes
 from jaxgp.formulas.formula import Formula, numbered_columns
 from jaxgp.formulas.nodes import fold
+from jaxgp.formulas.rewriting import expanded, with_free_coefficient
 from jaxgp.formulas.spelling import Nodes
-from jaxgp.formulas.terms import Term, from_nodes
+from jaxgp.formulas.terms import Sum, Term
 from jaxgp.search import noise
 from jaxgp.search.cost import cost_of
 from jaxgp.search.linear import orthonormal
@@ -20,6 +22,8 @@ MOST_ROWS = 4096
 MOST_EVIDENCE = 2000
 """More rows than this buy no longer formula: past it, a node must cut the error by a fixed share."""
 STRICTNESS = 1.1
+PINNED = 0.005
+"""The relative standard error up to which a round coefficient is believed."""
 PROBES, POLE_PENALTY = 2048, 1.5
 
 
@@ -55,6 +59,10 @@ class Judge:
         doubt = _optimism(sample, candidate.term) * self._wildness(candidate.nodes)
         return candidate._replace(loss=candidate.loss * doubt)
 
+    def doubt(self, nodes: Nodes) -> float:
+        """How many times larger a fitted formula's loss should be expected to be on new rows."""
+        return self._wildness(nodes) * _optimism(self.sample, from_nodes(nodes, self.language.columns))
+
     def description_length(self, nodes: Nodes) -> float:
         """In nats, up to a constant. Each fitted number uses up one row of the evidence."""
         prediction, term = self.values(nodes), from_nodes(nodes, self.language.columns)
@@ -69,6 +77,24 @@ class Judge:
         # Among many columns more formulas fit by chance, so naming one costs more.
         naming = sum(type(node) is int for node in nodes) * max(math.log(len(self._columns) / 4), 0)
         return spare_rows / 2 * math.log(variance / self.spread) + STRICTNESS * cost_of(term, nodes) + naming
+
+    def without_coincidences(self, term: Term) -> Term:
+        """The term with a fitted coefficient on each summand whose round one the data do not pin down.
+
+        On a few noisy rows, `x**2` often fits about as well as `c*x**2`, but only thanks to the units.
+        """
+        sites = sites_of(self.sample, term)
+        freedoms = orthonormal(np.array(freedoms_of(sites)).reshape(-1, len(self.y)))
+        noise_level = math.sqrt(self.sample.weights @ (self.y - sites[0].values) ** 2 / len(self.y))
+
+        def checked(summand: Term) -> Term:
+            line = self.sample.root_weights * self.sample.values(summand)
+            pull = np.linalg.norm(line - (freedoms @ line) @ freedoms)
+            return summand if PINNED * pull > noise_level else with_free_coefficient(summand)
+
+        summands = expanded(term).summands if isinstance(term.lone_base, Sum) else (term,)
+        changed = tuple(map(checked, summands))
+        return term if changed == summands else add(*changed)
 
     def _wildness(self, nodes: Nodes) -> float:
         """A factor on the loss of a formula that has a pole, is undefined or is huge between the rows."""

@@ -1,4 +1,4 @@
-"""Small dense least squares. A matrix here is a stack of lines, each with one value for each row of a sample."""
+"""Small dense least squares. A matrix here is a stack of lines, each with a value for each sampled row."""
 
 from collections.abc import Iterator
 

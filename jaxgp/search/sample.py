@@ -9,10 +9,11 @@ import jax
 import numpy as np
 
 from jaxgp.evolution.strategy import Task
+from jaxgp.formulas.algebra import add, call, from_nodes, scale
 from jaxgp.formulas.nodes import Node
 from jaxgp.formulas.rewriting import factored
 from jaxgp.formulas.spelling import Nodes, Speller
-from jaxgp.formulas.terms import ABS, LOG, Base, Call, Column, Term, add, as_term, call, from_nodes, scale
+from jaxgp.formulas.terms import ABS, LOG, Base, Call, Column, Term, as_term
 from jaxgp.genomes.population import decode, encode
 from jaxgp.search.cost import cost_of
 from jaxgp.search.linear import nearest_multiple, safe_log

@@ -12,7 +12,7 @@ MOST_IN_FOCUS = 10
 
 
 def sample_for_a_law(judge: Judge, leader: Candidate | None, size: int, rng: np.random.Generator) -> Sample:
-    """Rows weighted by the noise that the leader leaves. At first errors are relative, as suits exact data."""
+    """Rows weighted by the noise that the leader leaves. With none, errors are relative."""
     values = judge.y if leader is None else judge.values(leader.nodes)
     softness = noise.SOFTEST if leader is None else noise.likeliest_noise(judge.y, values, judge.weights)[0]
     if softness is not None:

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 
+from jaxgp.formulas.algebra import from_nodes
 from jaxgp.formulas.formula import Formula
 from jaxgp.formulas.nodes import Exact, Node
-from jaxgp.formulas.terms import Term, from_nodes
+from jaxgp.formulas.terms import Term
 
 
 def shape_nodes(text: str) -> list[Node]:

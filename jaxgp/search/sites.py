@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxgp.formulas.algebra import add, call, multiply, power, scale
 from jaxgp.formulas.nodes import Exact
-from jaxgp.formulas.terms import Base, Call, Sum, Term, add, as_term, call, multiply, power, scale
+from jaxgp.formulas.terms import Base, Call, Sum, Term, as_term
 from jaxgp.search.linear import nearest_multiple, safe_log
 from jaxgp.search.sample import Sample
 
@@ -58,7 +59,7 @@ def sites_of(sample: Sample, formula: Term) -> list[Site]:
 
     def within_base(base: Base, slope: np.ndarray, put: Put, path: tuple) -> Iterator[Site]:
         yield Site(as_term(base), values(base), slope, put, path, False, False, [])
-        for at, term in enumerate(base.terms if isinstance(base, Call | Sum) else ()):
+        for at, term in enumerate(base.terms):
 
             def put_term(new: Term, at: int = at) -> Term:
                 terms = *base.terms[:at], new, *base.terms[at + 1 :]

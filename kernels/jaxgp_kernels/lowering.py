@@ -18,11 +18,11 @@ class Program(NamedTuple):
 
     For a genome of `length` tokens, an operand below `length` is a slot, `length + i` is feature `i`,
     and `~p` is the constant at position `p`. So leaves cost no instruction. Instruction 0 is not run:
-    its left operand is the formula's value. A genome that never ends has a `count` of 0.
+    its left operand is the formula's value. A genome that never ends has a `size` of 0.
     """
 
     code: Int[Array, "... fields"]
-    count: Int[Array, "..."]
+    size: Int[Array, "..."]
 
 
 def lower(tokens: Int[Array, " length"], encoding: Encoding, keep_values: bool = False) -> Program:
@@ -56,6 +56,6 @@ def lower(tokens: Int[Array, " length"], encoding: Encoding, keep_values: bool =
         return end > (0 if depth_first else position)
 
     holes, code = jnp.zeros(2 * length + 1, jnp.int32), jnp.zeros(WIDTH * (length + 1), jnp.int32)
-    start = (jnp.int32(0), jnp.int32(1), jnp.int32(1), jnp.int32(LEFT), holes, code)
+    start: tuple[Array, ...] = (jnp.int32(0), jnp.int32(1), jnp.int32(1), jnp.int32(LEFT), holes, code)
     state = lax.while_loop(lambda state: is_open(state) & (state[0] < length), place, start)
-    return Program(code=state[-1], count=jnp.where(is_open(state), 0, state[1]))
+    return Program(code=state[-1], size=jnp.where(is_open(state), 0, state[1]))

@@ -15,7 +15,8 @@ class Tiles(NamedTuple):
 
     lines: Float[Array, "lines tile"]
     width: Array
-    count: Array
+    size: Array
+    """The number of tiles."""
 
     @classmethod
     def cut(cls, X: Any, y: Any, weights: Any, lines: int = 0) -> "Tiles":

@@ -5,10 +5,11 @@ from hypothesis import strategies as st
 
 import reference
 from jaxgp import Formula
+from jaxgp.formulas.algebra import from_nodes
 from jaxgp.formulas.nodes import Exact
 from jaxgp.formulas.rewriting import expanded, factored, thawed
 from jaxgp.formulas.spelling import Speller
-from jaxgp.formulas.terms import Column, as_term, from_nodes
+from jaxgp.formulas.terms import Column, as_term
 from jaxgp_kernels.operators import OPERATORS, Operator, operators_named
 
 NAMES = ("x0", "x1", "x2")

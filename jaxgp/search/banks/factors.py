@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxgp.formulas.algebra import from_nodes, scale
 from jaxgp.formulas.nodes import fold
-from jaxgp.formulas.terms import MINUS, Term, from_nodes, scale
+from jaxgp.formulas.terms import MINUS, Term
 from jaxgp.search.banks.bank import Bank
 from jaxgp.search.sample import Sample
 from jaxgp.search.shapes import shape_nodes
@@ -64,7 +65,9 @@ def fine_factor_bank(sample: Sample, cores: Sequence[Term], rng: np.random.Gener
     values = np.array([sample.values(core) for core in cores]).reshape(-1, len(sample.y))
     sizes = np.abs(values).max(axis=1)
     costs = np.array([len(sample.language.spell(core) or ()) / 2 for core in cores])
-    return _factor_bank(sample, shapes, np.float32(values / sizes[:, None]), sizes, costs, cores.__getitem__)
+    return _factor_bank(
+        sample, shapes, (values / sizes[:, None]).astype(np.float32), sizes, costs, cores.__getitem__
+    )
 
 
 def _factor_bank(
@@ -87,8 +90,8 @@ def _factor_bank(
     values = np.empty((len(cores), len(shapes), len(sample.y)), np.float32)
     for at, shape in enumerate(shapes):
         multipliers[:, at] = shape.largest or (shape.typical / typical if shape.typical else own)
-        u = cores * multipliers[:, at, None]
-        line = fold(nodes[shape.text], lambda _, u=u: u, np.float32, lambda operator, *v: operator.numpy(*v))
+        u = [cores * multipliers[:, at, None]]
+        line = fold(nodes[shape.text], u.__getitem__, np.float32, lambda f, *operands: f.numpy(*operands))
         line = np.log(np.maximum(np.abs(line), np.float32(1e-30)))
         np.subtract(line, line.mean(axis=1, keepdims=True), out=values[:, at])
 

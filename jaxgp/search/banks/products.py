@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from jaxgp.formulas.algebra import add, call, divide, multiply, power, scale, subtract
 from jaxgp.formulas.nodes import Exact
-from jaxgp.formulas.terms import MINUS, ONE, TWO, Term, add, call, divide, multiply, power, scale, subtract
+from jaxgp.formulas.terms import MINUS, ONE, TWO, Term
 from jaxgp.search.banks.bank import Bank
 from jaxgp.search.linear import typical
 from jaxgp.search.sample import Sample

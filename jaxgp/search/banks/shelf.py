@@ -1,4 +1,4 @@
-"""The banks of one sample. Each is built when first needed, and learns from the best formulas at that time."""
+"""The banks of one sample. Each is built when first needed, and learns from the best formulas by then."""
 
 import collections
 import functools
@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
+from jaxgp.formulas.algebra import divide
 from jaxgp.formulas.rewriting import subterms
-from jaxgp.formulas.terms import UNIT, Column, Term, as_term, divide
+from jaxgp.formulas.terms import UNIT, Column, Term, as_term
 from jaxgp.search.banks.bank import Bank
 from jaxgp.search.banks.factors import broad_factor_bank, fine_factor_bank
 from jaxgp.search.banks.products import product_bank
@@ -62,6 +63,6 @@ def _cores(formula: Term) -> Iterator[Term]:
     """What a formula bends or adds up, free of fitted numbers: its inner products, or their ratios."""
     for term in subterms(formula):
         for base, _ in term.factors:
-            inner = [] if isinstance(base, Column) else [Term(UNIT, t.factors) for t in base.terms]
+            inner = [Term(UNIT, t.factors) for t in base.terms]
             ratios = [divide(a, b) for a in inner for b in inner if a is not b and len(inner) < 4]
             yield from (core for core in ratios or inner if core.factors and not core.numbers)

@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxgp.formulas.algebra import add, call, multiply, power, scale
 from jaxgp.formulas.nodes import Exact
-from jaxgp.formulas.terms import EXP, ONE, Column, Term, add, call, multiply, power, scale
+from jaxgp.formulas.terms import EXP, ONE, Column, Term
 from jaxgp.search.banks.bank import Bank, Question
 from jaxgp.search.linear import nearest_multiple, safe_log, solve
 from jaxgp.search.sample import Sample

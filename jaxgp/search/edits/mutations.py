@@ -5,9 +5,10 @@ from typing import TypeVar
 
 import numpy as np
 
+from jaxgp.formulas.algebra import add, call, multiply, power, scale
 from jaxgp.formulas.nodes import Exact
 from jaxgp.formulas.rewriting import expanded, rebuilt, thawed
-from jaxgp.formulas.terms import UNIT, Call, Term, add, as_term, call, multiply, power, scale
+from jaxgp.formulas.terms import UNIT, Call, Term, as_term
 from jaxgp.search.exponents import loose_power_law
 from jaxgp.search.linear import solve, typical
 from jaxgp.search.sample import CAPACITY, Sample

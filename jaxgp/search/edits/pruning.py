@@ -6,9 +6,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from jaxgp.formulas.algebra import add, product, scale
 from jaxgp.formulas.nodes import Exact
 from jaxgp.formulas.rewriting import expanded, factored, rebuilt
-from jaxgp.formulas.terms import ZERO, Call, Sum, Term, abs_of, add, is_exactly, product, scale
+from jaxgp.formulas.terms import ZERO, Call, Sum, Term, abs_of, is_exactly
 from jaxgp.search.exponents import with_round_exponents
 from jaxgp.search.judge import Judge
 from jaxgp.search.linear import typical
@@ -17,8 +18,6 @@ from jaxgp.search.sample import Candidate, Sample
 from jaxgp.search.sites import Site, sites_of
 
 NEAR_ONE = 0.1
-CERTAIN = 1e-6
-"""A coefficient other than ±1 is made round only from this near, since a measured one may be anything."""
 
 
 def pruned(judge: Judge, sample: Sample, candidate: Candidate) -> list[Candidate]:
@@ -88,16 +87,6 @@ def _round_exponents(exponent: float) -> set[float]:
 
 
 def _snapped(term: Term, reach: float) -> Term:
-    """The term with its coefficient made ±1 if that is within `reach`, or a simple ratio if it surely is."""
-    value = term.coefficient
-    if type(value) is Exact or not 1e-3 < abs(value) < 1e3:
-        return term
-    if abs(abs(value) - 1) < reach:
-        return Term(Exact(math.copysign(1, value)), term.factors)
-    for power_of_pi in (0, 1, -1):
-        multiple = value / math.pi**power_of_pi
-        for below in (1, 2, 3, 4, 5, 6, 8, 10):
-            above = round(multiple * below)
-            if abs(above) <= 32 and abs(above / below / multiple - 1) < CERTAIN:
-                return Term(Exact(above / below * math.pi**power_of_pi), term.factors)
-    return term
+    """The term with its fitted coefficient made ±1, if that is within `reach`."""
+    is_near = type(term.coefficient) is not Exact and abs(abs(term.coefficient) - 1) < reach
+    return Term(Exact(math.copysign(1, term.coefficient)), term.factors) if is_near else term

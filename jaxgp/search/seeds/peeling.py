@@ -1,13 +1,14 @@
-"""A long formula that fits well usually has a short part that is right. Peeling it off leaves an easier table."""
+"""A long formula that fits well usually has a short part that is right. What it leaves is easier to find."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from jaxgp.formulas.algebra import add, call, multiply, scale
 from jaxgp.formulas.nodes import Exact
 from jaxgp.formulas.rewriting import columns_of, expanded
-from jaxgp.formulas.terms import EXP, MINUS, ONE, UNIT, Call, Term, add, call, multiply, scale
+from jaxgp.formulas.terms import EXP, MINUS, ONE, UNIT, Call, Term
 from jaxgp.search.banks.shelf import commonest
 from jaxgp.search.cost import SHORT
 from jaxgp.search.sample import Sample
@@ -25,7 +26,7 @@ class Remainder(NamedTuple):
 def commonest_remainders(
     sample: Sample, formulas: Sequence[Term], count: int, done: set[int]
 ) -> list[Remainder]:
-    """The remainders that most of the formulas agree on, but for those whose known part has a shape in `done`."""
+    """The remainders that most formulas agree on, but for those whose known part has a shape in `done`."""
     options = {r.known: r for formula in formulas for r in _remainders(sample, formula)}
     fresh = [known for known in options if known.factors and known.shape not in done]
     return [options[known] for known in commonest(fresh, count)]

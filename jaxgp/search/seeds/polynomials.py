@@ -9,9 +9,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from jaxgp.formulas.algebra import add, divide, multiply, power, scale
 from jaxgp.formulas.nodes import Exact
 from jaxgp.formulas.rewriting import columns_of, factored
-from jaxgp.formulas.terms import Term, add, divide, multiply, power, scale
+from jaxgp.formulas.terms import Term
 from jaxgp.search.linear import eliminate
 from jaxgp.search.sample import Sample
 from jaxgp.search.seeds.transforms import PLAIN, Transform, targets
@@ -31,10 +32,10 @@ def polynomials(sample: Sample, transforms: Sequence[Transform], outside: Term) 
 
 
 def rationals(sample: Sample, transforms: Sequence[Transform], outside: Term) -> list[Term]:
-    """`outside * inverse(P / Q)` for polynomials of rising degree, from the nearest solution of `y * Q = P`."""
+    """`outside * inverse(P / Q)` for polynomials of rising degree, by solving `y * Q = P`."""
     parts, lines = _monomials(sample, outside, min(len(sample.y) // 3, MOST_MONOMIALS // 2), inverses=False)
     degrees = [sum(exponent for _, exponent in part.factors) for part in parts]
-    terms = []
+    terms: list[Term] = []
     for transform in transforms:
         counts = np.unique(np.searchsorted(degrees, range(1, 7 if transform is PLAIN else 3), side="right"))
         for (values, root, finish), count in itertools.product(targets(sample, [transform], outside), counts):
@@ -51,7 +52,7 @@ def _ratios(parts: list[Term], lines: np.ndarray, values: np.ndarray) -> list[Te
     lead = count + np.abs(np.linalg.eigh(unit @ unit.T)[1][count:, 0]).argmax()
     terms = []
     for kept, mix in eliminate(both * (np.arange(2 * count) != lead)[:, None], -both[lead]):
-        above, below = [], [parts[lead - count]]
+        above, below = list[Term](), [parts[lead - count]]
         for at, coefficient in zip(kept, mix, strict=True):
             (above if at < count else below).append(scale(coefficient, parts[at % count]))
         terms.append(divide(add(*above), add(*below)))

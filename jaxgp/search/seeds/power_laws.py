@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from jaxgp.formulas.algebra import call, multiply, power
 from jaxgp.formulas.nodes import Exact
 from jaxgp.formulas.rewriting import columns_of, thawed
-from jaxgp.formulas.terms import ABS, UNIT, Term, call, multiply, power
+from jaxgp.formulas.terms import ABS, UNIT, Term
 from jaxgp.search.banks.bank import Bank
 from jaxgp.search.banks.pursuit import pursue
 from jaxgp.search.exponents import roundings

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from jaxgp.formulas.terms import ONE, Term, add, divide, multiply, scale
+from jaxgp.formulas.algebra import add, divide, multiply, scale
+from jaxgp.formulas.terms import ONE, Term
 from jaxgp.search.exponents import loose_power_law
 from jaxgp.search.linear import solve, typical
 from jaxgp.search.sample import CAPACITY, Sample
@@ -13,7 +14,7 @@ STARTS = 128
 
 
 def skeletons(sample: Sample, rng: np.random.Generator) -> list[Term]:
-    """Random starts near the best single power law. Each is a sum, a ratio of sums, or a law times a curve."""
+    """Random starts near the best power law: sums, ratios of sums, and laws times curves."""
     columns = [column for column in sample.focus if not sample.language.has_zero[column]]
     if not columns:
         return []

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from jaxgp.formulas.terms import ONE, UNIT, Term, add, divide, scale
+from jaxgp.formulas.algebra import add, divide, scale
+from jaxgp.formulas.terms import ONE, UNIT, Term
 from jaxgp.search.banks.bank import Bank
 from jaxgp.search.banks.pursuit import THRIFT, Path, Picks, pursue
 from jaxgp.search.linear import solve

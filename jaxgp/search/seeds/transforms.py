@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxgp.formulas.algebra import call, multiply, power, scale
 from jaxgp.formulas.nodes import Exact
-from jaxgp.formulas.terms import MINUS, ONE, Term, call, multiply, power, scale
+from jaxgp.formulas.terms import MINUS, ONE, Term
 from jaxgp.search.sample import Sample
 from jaxgp_kernels.operators import OPERATORS
 

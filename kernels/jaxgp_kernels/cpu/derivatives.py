@@ -47,7 +47,7 @@ def make_plan(tokens: Int[Array, " length"], encoding: Encoding, capacity: int) 
 
     def visit(step: Array, state: tuple[Array, ...]) -> tuple[Array, ...]:
         edges, edge_count, ranks, constant_count, varies = state
-        instruction = program.count - 1 - (step >> 1)
+        instruction = program.size - 1 - (step >> 1)
         at = WIDTH * instruction + LEFT + (step & 1)
         operand = get(program.code, at)
         # An operand that no token filled reads 0, a slot that never varies.
@@ -59,7 +59,7 @@ def make_plan(tokens: Int[Array, " length"], encoding: Encoding, capacity: int) 
 
     zero, blank = jnp.int32(0), jnp.zeros(length + 1, jnp.int32)
     edges, edge_count, ranks, constant_count, _ = repeat(
-        2 * program.count, visit, (blank, zero, blank - 1, zero, blank)
+        2 * program.size, visit, (blank, zero, blank - 1, zero, blank)
     )
     return Plan(program, edges, edge_count, ranks[:length], constant_count)
 
@@ -88,7 +88,7 @@ def linearize(
         stored = jnp.where(operand < length, get(slots, operand), tiles.column(tile, operand - length))
         return jnp.where(operand < 0, get(constants, ~operand), stored)
 
-    prediction, slots = run(field, plan.program.count, read, scratch.slots, encoding)
+    prediction, slots = run(field, plan.program.size, read, scratch.slots, encoding)
 
     def descend(step: Array, slopes: Array) -> Array:
         at = get(plan.edges, plan.edge_count - 1 - step)

@@ -43,7 +43,7 @@ def losses_and_gradients(
 
             losses, gradients, scratch = state
             start = (jnp.zeros((), dtype), jnp.zeros(length, dtype), scratch)
-            total, gradient, scratch = repeat(tiles.count, add_tile, start)
+            total, gradient, scratch = repeat(tiles.size, add_tile, start)
             return put(losses, total, formula), put(gradients, by_position(plan, gradient), formula), scratch
 
         start = (

@@ -13,7 +13,7 @@ from jaxgp_kernels.encoding import Encoding
 from jaxgp_kernels.lowering import LEFT, OPERATOR, RESULT, RIGHT, WIDTH, Program, lower
 from jaxgp_kernels.operators import Operator
 
-TILE_BYTES = 4096
+TILE_BYTES = 8192
 
 Loss = Callable[[Array, Array], Array]
 """The loss of each row, from `(prediction, target)`."""
@@ -125,7 +125,7 @@ def _sweep(
 
     def lower_one(formula: Array, programs: Program) -> Program:
         program = lower(get(tokens, formula), encoding)
-        return Program(put(programs.code, program.code, formula), put(programs.count, program.count, formula))
+        return Program(put(programs.code, program.code, formula), put(programs.size, program.size, formula))
 
     empty = Program(jnp.zeros((formulas, WIDTH * (length + 1)), jnp.int32), jnp.zeros(formulas, jnp.int32))
     programs = repeat(formulas, lower_one, empty)
@@ -139,7 +139,7 @@ def _sweep(
                 return jnp.where(operand < 0, get(constants, formula, ~operand), get(slots, operand))
 
             out, slots = state
-            count = get(programs.count, formula)
+            count = get(programs.size, formula)
             value, slots = run(lambda at: get(programs.code, formula, at), count, read, slots, encoding)
             return collect(out, formula, value, first_row, loaded), slots
 
@@ -152,7 +152,7 @@ def _sweep(
 
 
 def _tile_size(X: Array) -> int:
-    """Rows in a tile: near-equal shares of the table, in whole pairs of vectors."""
+    """Rows in a tile: near-equal shares of the table, in whole vectors."""
     rows, size = len(X), X.dtype.itemsize
     tiles, step = math.ceil(rows * size / TILE_BYTES), 4 * VECTOR_BYTES // size
     return step * math.ceil(rows / tiles / step)

@@ -117,7 +117,7 @@ def _normal_equations(
         return repeat(count + 1, add_line, gram), scratch._replace(slopes=lines)
 
     size = len(scratch.slopes) - len(constants)
-    return repeat(tiles.count, add_tile, (jnp.zeros((size, size), constants.dtype), scratch))
+    return repeat(tiles.size, add_tile, (jnp.zeros((size, size), constants.dtype), scratch))
 
 
 def _solve(gram: Array, count: Array, damping: Array) -> Array:

@@ -14,8 +14,8 @@ import numpy as np
 
 from jaxgp_kernels.cpu.loops import is_tracing
 
-LEAST_WORK = 20_000_000
-"""Tokens times rows that repay the start of a thread: about a millisecond."""
+LEAST_WORK = 5_000_000
+"""Tokens times rows that repay the start of a thread."""
 
 _requested: ContextVar[int] = ContextVar("n_jobs", default=-1)
 _available = functools.cache(joblib.cpu_count)
@@ -46,7 +46,7 @@ def across_cores(kernel: Callable[[Any, Any], Any], tokens: Any, constants: Any,
 
 def in_batches(kernel: Callable[[Any, Any], Any], tokens: Any, constants: Any, size: int) -> Any:
     """The kernel's results as NumPy arrays, from calls on exactly `size` formulas, so with one compile."""
-    count, x64 = len(tokens), jax.config.jax_enable_x64
+    count, x64 = len(tokens), jax.enable_x64.value
     tokens, constants = (_padded(np.asarray(array), size) for array in (tokens, constants))
 
     def run(first: int) -> Any:

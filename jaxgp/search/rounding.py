@@ -1,0 +1,57 @@
+"""Numbers as a person would write them: `3/2` or `2*pi` where the data say so, and else few digits."""
+
+import math
+
+from jaxgp.formulas.algebra import from_nodes, product
+from jaxgp.formulas.nodes import Exact
+from jaxgp.formulas.rewriting import rebuilt
+from jaxgp.formulas.spelling import Nodes
+from jaxgp.formulas.terms import Term
+from jaxgp.search.judge import Judge
+
+CERTAIN = 1e-9
+ROUNDING_LOSS = 1e-8
+"""The share of its loss that a formula may give up for numbers with fewer digits."""
+
+
+def with_plain_numbers(judge: Judge, nodes: Nodes) -> Nodes:
+    """Only an exact fit gets ratios: a measured coefficient near 3/2 may well be something else."""
+    is_exact, prediction, loss = judge.is_exact(nodes), judge.values(nodes), judge.loss(nodes)
+
+    def is_as_good(other: Nodes) -> bool:
+        change = judge.sample.weights @ (judge.values(other) - prediction) ** 2
+        return (
+            judge.is_exact(other) and change <= 4 * loss + judge.floor / 100
+            if is_exact
+            else change <= ROUNDING_LOSS * loss
+        )
+
+    if is_exact:
+        term = rebuilt(from_nodes(nodes, judge.language.columns), _with_ratios)
+        if judge.language.allows(term) and is_as_good(plain := judge.language.candidate(term).nodes):
+            nodes = plain
+    for digits in range(2, 16):
+        if is_as_good(
+            short := tuple(float(f"{node:.{digits}g}") if type(node) is float else node for node in nodes)
+        ):
+            return short
+    return nodes
+
+
+def _with_ratios(term: Term) -> Term:
+    return product(
+        _as_ratio(term.coefficient), [(base, _as_ratio(exponent)) for base, exponent in term.factors]
+    )
+
+
+def _as_ratio(value: float) -> float:
+    """A small ratio, perhaps times or over π, if the number surely is one."""
+    if type(value) is Exact or not 1e-3 < abs(value) < 1e3:
+        return value
+    for power_of_pi in (0, 1, -1):
+        multiple = value / math.pi**power_of_pi
+        for below in (1, 2, 3, 4, 6, 8):
+            above = round(multiple * below)
+            if abs(above) <= (9 if below > 1 else 99) and abs(above / below / multiple - 1) < CERTAIN:
+                return Exact(above / below * math.pi**power_of_pi)
+    return value

@@ -1,0 +1,120 @@
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+from jaxgp.cli import app
+
+ROWS = [
+    (w, h, w * h) for w, h in [(1.5, 2), (2.25, -3), (4, 1.5), (1200.5, 0.25), (7, 3.5), (0.5, 9), (3, 3.25)]
+]
+BODY = "".join(f"{w},{h},{area}\n" for w, h, area in ROWS)
+CLEAN = "width,height,area\n" + BODY
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(command, table=CLEAN):
+        (tmp_path / "t.csv").write_bytes(table if isinstance(table, bytes) else table.encode())
+        return CliRunner().invoke(app, command.split(), catch_exceptions=False)
+
+    return run
+
+
+def test_fit_then_show_and_predict(run, tmp_path):
+    fitted = run("fit t.csv --target area --output m.json --max-time 60 --seed 3")
+    assert (fitted.stdout.splitlines()[-1], fitted.stderr) == ("width*height", "")
+    assert run("show m.json").stdout == fitted.stdout
+    predicted = run("predict m.json t.csv", "note,Height,width\na,2,3\nb,,1\nc,0.5,5\n")
+    assert predicted.stdout == "prediction\n6.0\nNaN\n2.5\n"
+    assert "column 'height', first at row 3" in predicted.stderr
+    run("predict m.json t.csv --output p.csv --index 0")
+    assert len(pd.read_csv(tmp_path / "p.csv")) == len(ROWS)
+
+
+def test_parquet(run, tmp_path):
+    pd.DataFrame(ROWS, columns=["width", "height", "area"]).to_parquet(tmp_path / "t.parquet")
+    assert run("fit t.parquet -t area").stdout == run("fit t.csv -t area").stdout
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace(",", ";").replace(".", ",").replace("1200,5", "1.200,5"),
+        CLEAN.replace("1200.5", '"1,200.5"'),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", "   "),
+        CLEAN.replace(",", " , "),
+        CLEAN.replace("-", "\N{MINUS SIGN}"),
+        CLEAN.replace("area", "AREA"),
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        "Plots, by area\narea\n\n" + CLEAN,
+        CLEAN.replace("\n", "\n\n") + ",,\n",
+        CLEAN.replace("\n", ",\n"),
+    ],
+    ids=range(12),
+)
+def test_a_file_as_people_save_it_gives_the_clean_result(run, table):
+    assert run("fit t.csv -t area", table).stdout == run("fit t.csv -t area").stdout
+
+
+def test_what_is_left_out_is_reported(run):
+    table = ",site,width,height,area\n" + "".join(f"{i},north,{row}\n" for i, row in enumerate(BODY.split()))
+    result = run("fit t.csv -t area", table + "7,south,n/a,1,2\n8,south,1,inf,2\n")
+    assert result.stdout.endswith("width*height\n")
+    assert result.stderr.splitlines() == [
+        "Skipped the column '': it has no name",
+        "Skipped the column 'site': it holds text, such as 'north'",
+        "Skipped 1 row with NaN, text or an empty cell in column 'width', first at row 9",
+        "Skipped 1 row with infinity in column 'height', first at row 10",
+    ]
+
+
+def test_an_ambiguous_comma_needs_the_option(run):
+    table = "x;y\n1;1,500\n2;3,000\n3;4,500\n5;7,500\n"
+    assert "--decimal" in run("fit t.csv -t y", table).stderr
+    assert run("fit t.csv -t y --decimal ,", table).stdout.endswith("3*x/2\n")
+    assert run("fit t.csv -t y --decimal .", table).stdout.endswith("1500.0*x\n")
+
+
+@pytest.mark.parametrize(
+    ("command", "table", "cause"),
+    [
+        ("fit t.csv -t aera", CLEAN, "no column 'aera'. Did you mean 'area'?"),
+        ("fit none.csv -t area", CLEAN, "none.csv: No such file"),
+        ("fit t.csv -t area", "", "is empty"),
+        ("fit t.csv -t area", "width,area\n", "is empty"),
+        ("fit t.csv -t area", "area\n1\n2\n", "no column of numbers besides"),
+        ("fit t.csv -t area", "w,area\n1,big\n2,small\n", "'area' has no numbers"),
+        ("fit t.csv -t area", "w,area\n1,\n,2\n", "no row with a number in every column"),
+        ("fit t.csv -t area", "w,w,area\n1,2,3\n", "two columns named 'w'"),
+        ("fit t.csv -t area", CLEAN + "1,2,3,4\n", "does not match its header"),
+        ("fit t.csv -t area", CLEAN + "1,(2),3\n", "'(2)' in column 'height', row 9, is not a plain number"),
+        ("fit t.csv -t area", "w;area\n1,5;2.25\n", "mixes decimal marks"),
+        ("fit t.csv -t area", CLEAN.encode("utf-16"), "not a table in UTF-8"),
+        ("fit t.csv -t area --operators +,sine", CLEAN, "Unknown operator 'sine'"),
+        ("fit t.csv -t area -o t.csv", CLEAN, "would overwrite the input"),
+        ("fit t.csv -t area -o none/m.json", CLEAN, "Cannot write"),
+        ("show t.csv", CLEAN, "not a valid jaxgp model"),
+    ],
+    ids=lambda value: str(value)[:24],
+)
+def test_bad_input_ends_with_its_cause_and_no_traceback(run, command, table, cause):
+    result = run(command, table)
+    assert (result.exit_code, result.stdout) == (1, "")
+    assert cause in result.stderr
+
+
+def test_a_name_never_reaches_the_terminal_as_markup_or_control_codes(run):
+    printed = run("fit t.csv -t area", CLEAN.replace("width", "[red]\x1b[2J")).stdout
+    assert printed.endswith("`[red]\\x1b[2J`*height\n")
+
+
+def test_help_imports_no_heavy_library():
+    script = "import sys, jaxgp.cli; print({'jax', 'numpy', 'pandas', 'sklearn', 'sympy'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"

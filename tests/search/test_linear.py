@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+
+from jaxgp.search.banks.bank import Bank
+from jaxgp.search.banks.pairs import closing_pairs
+from jaxgp.search.banks.pursuit import pursue
+from jaxgp.search.linear import eliminate, orthonormal
+
+ONES = np.ones(100)
+
+
+def bank_of(columns):
+    return Bank(columns.astype(np.float32), np.zeros(columns.shape[1]), build=None)
+
+
+def test_pursuit_finds_a_sparse_sum_and_its_coefficients():
+    columns = np.random.default_rng(0).normal(size=(100, 3000)) * np.arange(1, 3001)
+    target = 7 + columns[:, [5, 700, 2999]] @ [300, -2, 0.5]
+    best = min(
+        pursue(bank_of(columns), target, ONES[None], [ONES], depth=5, width=4), key=lambda path: path.loss
+    )
+    assert [entry for _, entry in best.picks] == [5, 700, 2999]
+    np.testing.assert_allclose([*best.base, *best.coefficients], [7, 300, -2, 0.5], rtol=1e-4)
+
+
+def test_a_pair_is_found_though_each_member_is_useless_alone():
+    rng = np.random.default_rng(0)
+    columns, target = rng.normal(size=(100, 20_000)), rng.normal(size=100)
+    columns[:, 12_345] = 0.01 * target - 3 * columns[:, 77]
+    [pair] = closing_pairs(bank_of(columns), target, ONES[None], [ONES], count=1, reach=None)
+    assert sorted(entry for _, entry in pair) == [77, 12_345]
+
+
+def test_elimination_tells_high_powers_apart_and_ignores_repeats():
+    x = np.random.default_rng(0).uniform(1, 2, 100)
+    lines = np.array([*[x**power for power in range(9)], x**2])
+    kept, mix = next(eliminate(lines, 2 * x**4 - x**5 + 0.5 * x**7))
+    assert kept == [4, 5, 7]
+    assert mix == pytest.approx([2, -1, 0.5])
+
+
+def test_a_basis_has_the_rank_of_its_lines_whatever_their_units():
+    a, b = np.random.default_rng(0).normal(size=(2, 30))
+    basis = orthonormal(np.array([1e-40 * a, 1e30 * b, a + b, 0 * a]))
+    np.testing.assert_allclose(basis @ basis.T, np.eye(2), atol=1e-9)
+    np.testing.assert_allclose(basis.T @ (basis @ a), a, atol=1e-9)
