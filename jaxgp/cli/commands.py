@@ -39,6 +39,7 @@ def fit(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Save the model here, as JSON.")
     ] = None,
+    drop: Annotated[list[str] | None, typer.Option(help="A column to leave out; can be repeated.")] = None,
     max_time: Annotated[
         float | None, typer.Option(help="Seconds to search. Default: until it stalls.")
     ] = None,
@@ -54,7 +55,7 @@ def fit(
         _check_output(output, table)
         from jaxgp.cli.tables import read_for_fitting
 
-        X, y = read_for_fitting(table, target, decimal)
+        X, y = read_for_fitting(table, target, drop or (), decimal)
         from jaxgp import SymbolicRegressor
 
         given = {

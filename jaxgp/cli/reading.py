@@ -1,5 +1,6 @@
 """A file as people save it, as cells under their header. Rows are numbered as a spreadsheet shows them."""
 
+import collections
 import csv
 import io
 import itertools
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from jaxgp.cli.numerals import has_grouped_digits, with_plain_numbers
 from jaxgp.estimators.validation import require_columns
 
 SEPARATORS = (",", ";", "\t", "|", " ")
@@ -78,34 +80,29 @@ def _from_text(path: Path, landmarks: Sequence[str], decimal: str | None) -> pd.
 
     try:
         cells = parse(None)
-        if (
-            any(
-                cells[at].astype(str).str.contains(r"[0-9][,' \xa0\u202f][0-9]").any()
-                for at in _text_columns(cells)
-            )
-            or decimal == ","
-        ):
-            cells = _with_plain_numbers(parse(str), decimal)
+        if decimal == "," or separator == ";" or has_grouped_digits(cells):
+            cells = with_plain_numbers(parse(str), decimal, dots_may_group=separator == ";")
     except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
         raise ValueError(
             f"A row of {path} does not match its header of {len(header)} columns: {error}"
         ) from None
     cells = cells.set_axis(header, axis=1).set_axis(cells.index + row + 2)
-    return cells.dropna(how="all")
-
-
-def _text_columns(cells: pd.DataFrame) -> list[int]:
-    return [at for at, dtype in cells.dtypes.items() if dtype.kind not in "biuf"]
+    return (
+        cells.loc[cells.first_valid_index() : cells.last_valid_index()]
+        if cells.notna().any(axis=None)
+        else cells[:0]
+    )
 
 
 def _find_header(text: str, landmarks: Sequence[str]) -> tuple[str, int, list[str]]:
     wanted, start = set(map(_loosely, landmarks)), text[:10_000_000]
     options = []
     for separator in SEPARATORS:
-        lines = (line.strip(" \n") + "\n" for line in io.StringIO(start))
+        lines = (line.strip(" \n").removeprefix("# ") + "\n" for line in io.StringIO(start))
         rows = list(
             itertools.islice(csv.reader(lines, delimiter=separator, skipinitialspace=True), HEADER_WITHIN)
         )
+        widths = collections.Counter(len(cells) for cells in rows if len(cells) > 1)
         for row, cells in enumerate(rows):
             below = next((other for other in rows[row + 1 :] if any(other)), cells)
             is_over_numbers = any(
@@ -113,38 +110,6 @@ def _find_header(text: str, landmarks: Sequence[str]) -> tuple[str, int, list[st
             )
             found = len(wanted & set(map(_loosely, cells)))
             is_table = any(cells) and len(cells) == len(below) and is_over_numbers
-            merit = found, is_table, sum(map(bool, cells)) > 1, any(cells), -row
+            merit = found, is_table, widths[len(cells)], sum(map(bool, cells)) > 1, any(cells), -row
             options.append((merit, (separator, row, [_tidy(cell) for cell in cells])))
     return max(options, key=lambda option: option[0], default=((), (",", 0, [])))[1]
-
-
-def _with_plain_numbers(cells: pd.DataFrame, decimal: str | None) -> pd.DataFrame:
-    """Numbers without grouping and with a decimal point. One file uses one decimal mark throughout."""
-    stripped = cells.apply(lambda column: column.str.strip())
-    fits = {
-        mark: stripped.apply(lambda column, m=mark: column.str.fullmatch(_number(m), na=False))
-        for mark in ".,"
-    }
-    if decimal is None:
-        only = {".": fits["."] & ~fits[","], ",": fits[","] & ~fits["."]}
-        proofs = {mark: stripped[mask].stack().dropna() for mark, mask in only.items()}
-        doubts = stripped[fits["."] & fits[","]].stack().dropna()
-        doubts = doubts[doubts.str.contains(",")]
-        if len(proofs["."]) and len(proofs[","]):
-            raise ValueError(
-                f"The table mixes decimal marks, as in {proofs['.'].iloc[0]} and {proofs[','].iloc[0]}"
-            )
-        if len(doubts) and not len(proofs["."]) and not len(proofs[","]):
-            raise ValueError(
-                f"The comma in {doubts.iloc[0]} may mark decimals or thousands; give --decimal , or ."
-            )
-        decimal = "," if len(proofs[","]) else "."
-    grouping = rf"[^-+0-9eE{decimal}]"
-    plain = stripped.apply(lambda column: column.str.replace(grouping, "", regex=True).str.replace(",", "."))
-    return plain.where(fits[decimal], stripped.mask(fits["."], "(" + stripped + ")"))
-
-
-def _number(decimal: str) -> str:
-    group = f"[{',' if decimal == '.' else '.'}' \xa0\u202f]"
-    whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+)"
-    return rf"[-+]?(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][-+]?[0-9]+)?"

@@ -10,18 +10,20 @@ from jaxgp.cli.display import note
 from jaxgp.cli.reading import find_column, read_cells
 
 
-def read_for_fitting(path: Path, target: str, decimal: str | None) -> tuple[pd.DataFrame, pd.Series]:
-    cells = read_cells(path, [target], decimal)
+def read_for_fitting(
+    path: Path, target: str, dropped: Sequence[str], decimal: str | None
+) -> tuple[pd.DataFrame, pd.Series]:
+    cells = read_cells(path, [target], decimal).dropna(how="all")
     target = find_column(target, cells)
     numbers = {target: _required(cells, target)}
-    for name, column in cells.drop(columns=target).items():
+    for name, column in cells.drop(columns=[target, *[find_column(name, cells) for name in dropped]]).items():
         if (fault := _fault(name, column)) is None:
             numbers[name] = _as_numbers(name, column)
         elif column.notna().any() or name:
             note(f"Skipped the column {name!r}: {fault}")
     if len(numbers) == 1:
         raise ValueError(f"{path} has no column of numbers besides {target!r}")
-    table = _reported(pd.DataFrame(numbers), "Skipped").dropna()
+    table = _reported(_without_totals(pd.DataFrame(numbers), cells), "Skipped").dropna()
     if table.empty:
         raise ValueError(f"{path} has no row with a number in every column")
     return table.drop(columns=target), table[target]
@@ -34,6 +36,19 @@ def read_for_predicting(
     cells = read_cells(path, known, decimal)
     numbers = {name: _required(cells, find_column(name, cells)) for name in needed}
     return _reported(pd.DataFrame(numbers, cells.index), "No prediction for")
+
+
+def _without_totals(table: pd.DataFrame, cells: pd.DataFrame) -> pd.DataFrame:
+    """A spreadsheet's last row may add up the others: it says so, or its every number is their sum."""
+    is_labelled = (
+        cells.iloc[-1].astype(str).str.fullmatch(r"(?i)\s*(grand )?(totals?|sum|mean|average):?\s*").any()
+    )
+    if len(table) > 3 and (
+        is_labelled or np.allclose(table.iloc[-1], table.iloc[:-1].sum(), rtol=1e-6, atol=0)
+    ):
+        note(f"Skipped row {table.index[-1]}: it sums up the others")
+        return table.iloc[:-1]
+    return table
 
 
 def _fault(name: str, column: pd.Series) -> str | None:

@@ -122,7 +122,10 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
                 settings.enter_context(setting)
             callback = settings.enter_context(progress(variance)) if self.verbose else None
             state = evolve(strategy, task, jax.random.key(seed), self.generations, callback)
-            front = finish(strategy.best(state), task)
+            try:
+                front = finish(strategy.best(state), task)
+            except KeyboardInterrupt:  # the search has ended already, which is what Ctrl-C asks for
+                front = finish(strategy.best(state), task)
 
         columns = tuple(names or numbered_columns(X.shape[1]))
         return self._adopt(

@@ -16,8 +16,10 @@ LARGEST_TARGET = 1e100
 def column_names(X: Any) -> list[str] | None:
     """The names of a data frame's columns, if they are text."""
     names = list(getattr(X, "columns", ()))
-    if not names or not all(isinstance(name, str) for name in names):
+    if not any(isinstance(name, str) for name in names):
         return None
+    if others := [name for name in names if not isinstance(name, str)]:
+        raise ValueError(f"The column label {others[0]!r} is not text, though others are; rename it")
     name, count = collections.Counter(names).most_common(1)[0]
     if count > 1:
         raise ValueError(f"{count} columns are named {name!r}; give each its own name")
@@ -38,7 +40,7 @@ def as_features(X: Any) -> np.ndarray:
     labels = [f"column {name!r}" for name in column_names(X) or ()]
     if getattr(X, "shape", (1,))[:1] == (0,) or (isinstance(X, list | tuple) and not X):
         raise ValueError("The table is empty: X has 0 rows")
-    return _as_numbers(X, labels)
+    return _as_numbers(_unmasked(X), labels)
 
 
 def as_target(y: Any, rows: int) -> np.ndarray:
@@ -64,8 +66,13 @@ def as_weights(weights: Any, rows: int) -> np.ndarray | None:
     return weights / weights.max()
 
 
+def _unmasked(values: Any) -> Any:
+    """A masked value is missing, whatever number lies under the mask."""
+    return values.astype(float).filled(np.nan) if np.ma.is_masked(values) else values
+
+
 def _as_column(values: Any, rows: int, label: str) -> np.ndarray:
-    values = np.asarray(values)
+    values = np.asarray(_unmasked(values))
     if values.shape[1:] not in ((), (1,)) or not values.ndim:
         raise ValueError(f"{label} must be one column, but its shape is {values.shape}")
     if len(values) != rows:

@@ -7,6 +7,8 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+
 from jaxgp.formulas.nodes import Exact
 from jaxgp_kernels.operators import OPERATORS, Operator
 
@@ -132,3 +134,22 @@ def raised(number: float, exponent: float) -> float:
     except (OverflowError, ValueError):
         return math.nan
     return Exact(value) if type(number) is Exact and (is_whole(exponent) or number == 1) else value
+
+
+def values_of(part: Term | Base, X: np.ndarray, known: dict[Part, np.ndarray]) -> np.ndarray:
+    """A part's value on each row. `known` keeps those of every part within it."""
+    if isinstance(part, Column):
+        return X[:, part.index]
+    if part not in known:
+        if isinstance(part, Term):
+            values = np.full(len(X), part.coefficient)
+            for base, exponent in part.factors:
+                inner = values_of(base, X, known)
+                values *= inner if exponent == 1 else inner ** float(exponent)
+        else:
+            operands = [values_of(term, X, known) for term in part.terms]
+            values = (
+                part.operator.numpy(*operands) if isinstance(part, Call) else sum(operands[1:], operands[0])
+            )
+        known[part] = values
+    return known[part]

@@ -50,25 +50,26 @@ def _without_coefficients() -> Strategy:
 class Search:
     """The state of the default strategy. It runs on the host, and hands its batches to the kernels."""
 
+    @np.errstate(all="ignore")
     def __init__(self, key: Array, task: Task, seeding: bool, evolving: bool) -> None:
         self._rng = np.random.default_rng(np.asarray(jax.random.key_data(key)))
         self._seeding, self._evolving = seeding, evolving
-        with np.errstate(all="ignore"):
-            self.judge = Judge(task)
+        self.judge = Judge(task)
         self.hall, self.episodes = Hall(self.judge), 0
         self._episode = self._new_episode()
         self._steps = self._run()
 
     @staticmethod
+    @np.errstate(all="ignore")
     def step(key: Array, search: "Search") -> tuple["Search", Report]:
         hall = search.hall
-        with np.errstate(all="ignore"):
-            found = next(search._steps)
-            hall.glance(search._episode, found)
+        found = next(search._steps)
+        hall.glance(search._episode, found)
         has_seen_enough_rows = search.episodes >= 2 or len(search.judge.y) <= 2 * FEW_ROWS
         is_stalled = has_seen_enough_rows and hall.idle_reviews >= PATIENCE + hall.fruitful_reviews
         return search, Report(hall.least_loss, hall.is_solved, is_stalled or search.episodes >= MOST_EPISODES)
 
+    @np.errstate(all="ignore")
     def best(self) -> list[Sequence[Node]]:
         return [member.nodes for member in [*self.hall.best(), *self._episode.archive.nearest_the_front(24)]]
 
@@ -88,12 +89,11 @@ class Search:
 
     def _new_episode(self) -> Episode:
         judge, leader, rng = self.judge, self.hall.leader, self._rng
-        with np.errstate(all="ignore"):
-            if self._is_for_measurements():
-                return Episode(fair_sample(judge, leader, MANY_ROWS, rng), rng, judge.doubted)
-            return Episode(
-                sample_for_a_law(judge, leader, FEW_ROWS * (1, 4, 1, 2)[self.episodes % 4], rng), rng
-            )
+        if self._is_for_measurements():
+            return Episode(fair_sample(judge, leader, MANY_ROWS, rng), rng, judge.doubted)
+        # Few rows are quickest for exact data. A search that has stopped gaining is held back by noise.
+        rows = FEW_ROWS * ((4, 8) if self.hall.idle_reviews >= 2 else (1, 2))[self.episodes % 2]
+        return Episode(sample_for_a_law(judge, leader, rows, rng), rng)
 
     def _start_afresh(self) -> Steps:
         """Look for a short law, unswayed by what was found before, along several roads."""

@@ -12,7 +12,7 @@ SHORT = 13.0
 LINEAR_DISCOUNT = 2.8
 """Off each further term of a linear model: there are few such terms to try, so few fit by chance."""
 _OPERATORS = {"+": 0.7, "-": 0.7, "*": 0.6, "/": 0.7, "neg": 0.2, "square": 1.2, "sqrt": 1.6, "pow": 1.5}
-_OPERATORS |= {"exp": 2.2, "log": 2.5, "sin": 2.5, "cos": 2.5, "abs": 3.0, "tanh": 3.5}
+_OPERATORS |= {"exp": 2.2, "log": 2.5, "sin": 3.0, "cos": 3.0, "abs": 3.0, "tanh": 3.5}
 _COSTS = {operator: _OPERATORS.get(name, RARE_OPERATOR) for name, operator in OPERATORS.items()}
 _NUMBERS = {1: 0.7, -1: 0.7, 2: 1.0, 3: 1.2, 4: 1.5, 0.5: 1.5, 1.5: 1.8, 3.141592653589793: 1.0}
 

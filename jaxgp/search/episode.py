@@ -76,6 +76,9 @@ class Episode:
         yield self.recombine()
         for target in targets(self.sample, [PLAIN, LOGARITHM]):
             yield self.admit(sums(target, self._banks.products, depth=12, width=2, thrift=0.02))
+        for target in targets(self.sample, POWERS[:4], plain_powers(self.sample)):
+            yield self.admit(sums(target, self._banks.products, depth=3, width=2, thrift=0.05))
+        yield self.admit(products_of_factors(self.sample, self._banks.factors))
 
     def peel(self) -> Steps:
         """Stage one again, on what is left of the target after the trusted parts of the best formulas."""

@@ -40,6 +40,9 @@ def finish(formulas: Sequence[Sequence[Node]], task: Task) -> list[Member]:
         finalists = list(
             dict.fromkeys(_simplified(judge, tuple(nodes)) for nodes in [[judge.mean], *formulas])
         )
+        if len(task.y) > len(judge.y):
+            for nodes in sorted(finalists, key=judge.description_length)[:PRUNED]:
+                judge.learn_from(nodes)
         finalists += [step.nodes for step in _pruned_leaders(judge, finalists)]
         finalists = list(dict.fromkeys(_without_coincidences(judge, nodes) for nodes in finalists))
         front = _unbeaten(

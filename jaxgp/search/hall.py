@@ -19,7 +19,11 @@ PROGRESS = 2.0
 
 class Hall:
     def __init__(self, judge: Judge) -> None:
-        self._judge, self._archive = judge, Archive(judge.floor)
+        self._judge = judge
+        self._forget()
+
+    def _forget(self) -> None:
+        self._archive = Archive(self._judge.floor)
         self.leader: Candidate | None = None
         """The formula that would be chosen now."""
         self.least_loss = math.inf
@@ -56,9 +60,15 @@ class Hall:
             is_new = member.term in fresh and member.cost < self.cost_to_beat
             if is_new and member.loss < 1e10 * episode.archive.floor:
                 episode.archive.add(polished := episode.sample.candidates([member.term], 100, 0))
-                if polished and judge.is_exact(polished[0].nodes):
+                if polished and judge.is_exact(polished[0].nodes) and self._holds_everywhere(polished[0]):
                     self._accept(pruned(judge, episode.sample, polished[0])[-1])
                     episode.archive.add([self._solution or member])
+
+    def _holds_everywhere(self, candidate: Candidate) -> bool:
+        """If not, the judge now has other rows, and all that was measured on the old ones is void."""
+        if fails := self._judge.learn_from(candidate.nodes):
+            self._forget()
+        return not fails
 
     def _accept(self, solution: Candidate) -> None:
         # A long exact fit may be a roundabout form of a short one, so the search goes on for a while.
@@ -68,6 +78,8 @@ class Hall:
     def review(self, episode: Episode, thoroughly: bool = False) -> None:
         """Refit an episode's best on the judge's rows, and see whether the choice has improved."""
         judge = self._judge
+        if thoroughly and self.leader:
+            self._holds_everywhere(self.leader)
         finalists = [member.term for member in episode.archive.nearest_the_front(48 if thoroughly else 16)]
         refitted = [
             judge.doubted(judge.sample, member) for member in judge.sample.candidates(finalists, 10, 1e-4)

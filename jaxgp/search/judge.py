@@ -1,5 +1,6 @@
 """Which formula the data support: the one that describes them, and itself, most briefly."""
 
+import functools
 import math
 
 import numpy as np
@@ -7,40 +8,58 @@ import numpy as np
 from jaxgp.evolution.strategy import Task
 from jaxgp.formulas.algebra import add, from_nodes
 from jaxgp.formulas.formula import Formula, numbered_columns
-from jaxgp.formulas.nodes import fold
-from jaxgp.formulas.rewriting import expanded, with_free_coefficient
+from jaxgp.formulas.rewriting import expanded, subterms, with_free_coefficient
 from jaxgp.formulas.spelling import Nodes
-from jaxgp.formulas.terms import Sum, Term
+from jaxgp.formulas.terms import Sum, Term, values_of
 from jaxgp.search import noise
 from jaxgp.search.cost import cost_of
 from jaxgp.search.linear import orthonormal
 from jaxgp.search.sample import Candidate, Language, Sample
 from jaxgp.search.sites import freedoms_of, sites_of
-from jaxgp_kernels.operators import Operator
 
 MOST_ROWS = 4096
 MOST_EVIDENCE = 2000
 """More rows than this buy no longer formula: past it, a node must cut the error by a fixed share."""
-STRICTNESS = 1.1
 PINNED = 0.005
 """The relative standard error up to which a round coefficient is believed."""
 PROBES, POLE_PENALTY = 2048, 1.5
 
 
 class Judge:
-    """Holds the table, or a fair sample of a long one."""
+    """Holds the table; or, of a long one, a fair sample and the rows that such a sample would miss."""
 
     def __init__(self, task: Task) -> None:
+        self._task, self.language = task, Language(task)
+        self._columns = numbered_columns(task.X.shape[1])
         rng = np.random.default_rng(0)
-        rows = np.sort(rng.choice(len(task.y), min(len(task.y), MOST_ROWS), replace=False))
-        self.X, self.y = np.asfortranarray(task.X[rows]), task.y[rows]
-        self.weights = np.ones(len(rows)) if task.weights is None else task.weights[rows]
-        self.language = Language(task)
+        self._fair_rows = self._rows = np.sort(
+            rng.choice(len(task.y), min(len(task.y), MOST_ROWS), replace=False)
+        )
+        self._probes = _between_rows(task.X[self._rows], rng)
+        self._take(np.concatenate([task.X.argmin(axis=0), task.X.argmax(axis=0)]))
+
+    def _take(self, rows: np.ndarray) -> None:
+        task, self._rows = self._task, np.union1d(self._rows, rows)
+        self.X, self.y = np.asfortranarray(task.X[self._rows]), task.y[self._rows]
+        # A row of the fair sample stands for many, and a chosen one only for itself.
+        self.weights = np.where(np.isin(self._rows, self._fair_rows), 1, len(self._fair_rows) / len(task.y))
+        self.weights *= 1 if task.weights is None else task.weights[self._rows]
         self.sample = Sample(self.language, self.X, self.y, self.weights)
         self.floor = noise.loss_floor(self.y, self.weights)
         self.mean = float(np.average(self.y, weights=self.weights))
-        self._columns, self._probes = numbered_columns(self.X.shape[1]), _between_rows(self.X, rng)
         self.spread = max(self.loss((self.mean,)), self.floor)
+
+    def learn_from(self, nodes: Nodes) -> bool:
+        """Take on the rows of the whole table where a formula fails far worse than here; true if there are any."""
+        if len(self.y) == len(self._task.y):
+            return False
+        errors = np.nan_to_num(np.abs(Formula(nodes, self._columns)(self._task.X) - self._task.y), nan=np.inf)
+        failures = np.flatnonzero(
+            errors > 5 * errors[self._rows].max() + 1e4 * noise.tolerances(self.y).max()
+        )
+        if len(failures):
+            self._take(failures[:: 1 + len(failures) // 32])
+        return len(failures) > 0
 
     def values(self, nodes: Nodes) -> np.ndarray:
         return Formula(nodes, self._columns)(self.X)
@@ -50,18 +69,22 @@ class Judge:
 
     def is_exact(self, nodes: Nodes) -> bool:
         """Whether a formula leaves only rounding, on enough rows for that to be no accident."""
-        numbers = _fitted_numbers(nodes)
-        has_rows_to_spare = len(self.y) >= 2 * numbers + 2 or len(nodes) == 1
-        return has_rows_to_spare and noise.is_exact(self.y, self.values(nodes), numbers)
+        numbers, formula = _fitted_numbers(nodes), Formula(nodes, self._columns)
+        if len(self.y) < 2 * numbers + 2 and len(nodes) > 1:
+            return False
+        return noise.is_exact(
+            self.y, formula(self.X), numbers, lambda: formula(self.X * (1 + noise.ROUNDING))
+        )
 
     def doubted(self, sample: Sample, candidate: Candidate) -> Candidate:
         """A candidate that was fitted on the sample, with the loss to expect on new rows."""
-        doubt = _optimism(sample, candidate.term) * self._wildness(candidate.nodes)
+        doubt = _optimism(sample, candidate.term) * self._wildness(candidate.term)
         return candidate._replace(loss=candidate.loss * doubt)
 
     def doubt(self, nodes: Nodes) -> float:
         """How many times larger a fitted formula's loss should be expected to be on new rows."""
-        return self._wildness(nodes) * _optimism(self.sample, from_nodes(nodes, self.language.columns))
+        term = from_nodes(nodes, self.language.columns)
+        return self._wildness(term) * _optimism(self.sample, term)
 
     def description_length(self, nodes: Nodes) -> float:
         """In nats, up to a constant. Each fitted number uses up one row of the evidence."""
@@ -72,11 +95,14 @@ class Judge:
             variance = 1e-20 * self.floor
         else:
             variance = max(noise.likeliest_noise(self.y, prediction, self.weights)[1], 1e-10 * self.floor)
-            variance *= self._wildness(nodes) * _optimism(self.sample, term)
+            variance *= self.doubt(nodes)
         spare_rows = max(min(len(self.y), MOST_EVIDENCE) - _fitted_numbers(nodes) - 1, 0)
         # Among many columns more formulas fit by chance, so naming one costs more.
         naming = sum(type(node) is int for node in nodes) * max(math.log(len(self._columns) / 4), 0)
-        return spare_rows / 2 * math.log(variance / self.spread) + STRICTNESS * cost_of(term, nodes) + naming
+        share = variance / self.spread
+        # Where many rows leave little unexplained, a law is at stake, and a chance term would spoil it.
+        strictness = 1 + 0.25 * max(math.log(len(self.y) / 100), 0) * np.interp(share, [0.01, 0.05], [1, 0])
+        return spare_rows / 2 * math.log(share) + float(strictness) * cost_of(term, nodes) + naming
 
     def without_coincidences(self, term: Term) -> Term:
         """The term with a fitted coefficient on each summand whose round one the data do not pin down.
@@ -96,18 +122,12 @@ class Judge:
         changed = tuple(map(checked, summands))
         return term if changed == summands else add(*changed)
 
-    def _wildness(self, nodes: Nodes) -> float:
+    def _wildness(self, term: Term) -> float:
         """A factor on the loss of a formula that has a pole, is undefined or is huge between the rows."""
-        divisors = []
-
-        def apply(operator: Operator, *operands: np.ndarray) -> np.ndarray:
-            if operator.name == "/" or (operator.name == "pow" and np.min(operands[1]) < 0):
-                divisors.append(operands[operator.name == "/"])
-            return operator.numpy(*operands)
-
-        values = fold(nodes, lambda column: self._probes[:, column], np.asarray, apply)
+        values = functools.partial(values_of, X=self._probes, known={})
+        divisors = [values(base) for inner in subterms(term) for base, power in inner.factors if power < 0]
         low, high = self.y.min(), self.y.max()
-        is_near = np.all(np.abs(values - (low + high) / 2) <= 1.5 * (high - low)) or high == low
+        is_near = np.all(np.abs(values(term) - (low + high) / 2) <= 1.5 * (high - low)) or high == low
         return 1.0 if is_near and not any(d.min() < 0 < d.max() for d in divisors) else POLE_PENALTY
 
 

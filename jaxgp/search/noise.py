@@ -1,5 +1,7 @@
 """What the errors of a formula are like: their spread from row to row, and whether any are left."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 EXACTNESS = 1e-10
@@ -41,12 +43,19 @@ def loss_floor(y: np.ndarray, weights: np.ndarray) -> float:
     return float(np.average((tolerances(y) / 10) ** 2, weights=weights)) + 1e-280
 
 
-def is_exact(y: np.ndarray, prediction: np.ndarray, fitted_numbers: int) -> bool:
-    """Whether only rounding is left, given that a few rows near poles and zeros magnify it."""
+def is_exact(
+    y: np.ndarray, prediction: np.ndarray, fitted_numbers: int, nudged: Callable[[], np.ndarray]
+) -> bool:
+    """Whether only rounding is left, given that a few rows near poles and zeros magnify it.
+
+    `nudged()` is the prediction from inputs that are off by their own rounding.
+    """
     errors = np.abs(y - prediction)
     if not errors.max() <= 1e-5 * np.abs(y).max():
         return False
-    allowed = tolerances(y, EXACTNESS if fitted_numbers <= FEW_NUMBERS else EXACTNESS / 1000)
-    return bool(
-        np.mean(errors <= allowed) >= 0.95 and (errors <= 1e4 * np.maximum(allowed, np.median(allowed))).all()
-    )
+    if fitted_numbers <= FEW_NUMBERS:
+        allowed = tolerances(y) + np.nan_to_num(np.abs(nudged() - prediction), posinf=0)
+    else:
+        allowed = tolerances(y, EXACTNESS / 1000)
+    is_nowhere_far = (errors <= 1e4 * np.maximum(allowed, np.median(allowed))).all()
+    return bool(is_nowhere_far and np.mean(errors <= allowed) >= 0.95)

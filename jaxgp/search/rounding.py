@@ -10,6 +10,8 @@ from jaxgp.formulas.terms import Term
 from jaxgp.search.judge import Judge
 
 CERTAIN = 1e-9
+_NUMERATORS = {1: 99, 2: 3, 3: 9, 4: 3, 6: 5, 8: 1}
+"""The largest for each denominator: 3/2 reads well, but 7/2 is better as 3.5."""
 ROUNDING_LOSS = 1e-8
 """The share of its loss that a formula may give up for numbers with fewer digits."""
 
@@ -50,8 +52,8 @@ def _as_ratio(value: float) -> float:
         return value
     for power_of_pi in (0, 1, -1):
         multiple = value / math.pi**power_of_pi
-        for below in (1, 2, 3, 4, 6, 8):
+        for below, most in _NUMERATORS.items():
             above = round(multiple * below)
-            if abs(above) <= (9 if below > 1 else 99) and abs(above / below / multiple - 1) < CERTAIN:
+            if abs(above) <= (most if power_of_pi == 0 else 9) and abs(above / below / multiple - 1) < CERTAIN:
                 return Exact(above / below * math.pi**power_of_pi)
     return value

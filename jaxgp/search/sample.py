@@ -13,7 +13,7 @@ from jaxgp.formulas.algebra import add, call, from_nodes, scale
 from jaxgp.formulas.nodes import Node
 from jaxgp.formulas.rewriting import factored
 from jaxgp.formulas.spelling import Nodes, Speller
-from jaxgp.formulas.terms import ABS, LOG, Base, Call, Column, Term, as_term
+from jaxgp.formulas.terms import ABS, LOG, Base, Column, Term, as_term, values_of
 from jaxgp.genomes.population import decode, encode
 from jaxgp.search.cost import cost_of
 from jaxgp.search.linear import nearest_multiple, safe_log
@@ -114,24 +114,7 @@ class Sample:
         return [self.language.candidate(term, loss) for term, loss in sound]
 
     def values(self, part: Term | Base, known: dict | None = None) -> np.ndarray:
-        """A part's values. `known` keeps those of every part within it."""
-        known = {} if known is None else known
-        if isinstance(part, Column):
-            return self.X[:, part.index]
-        if part not in known:
-            if isinstance(part, Term):
-                values = np.full(len(self.y), part.coefficient)
-                for base, exponent in part.factors:
-                    values *= (
-                        self.values(base, known)
-                        if exponent == 1
-                        else self.values(base, known) ** float(exponent)
-                    )
-            else:
-                inner = [self.values(term, known) for term in part.terms]
-                values = part.operator.numpy(*inner) if isinstance(part, Call) else sum(inner[1:], inner[0])
-            known[part] = values
-        return known[part]
+        return values_of(part, self.X, {} if known is None else known)
 
     def aimed_at(self, y: np.ndarray, root_weights: np.ndarray) -> "Sample":
         """A view of the same rows with another target, for stage one. Fitting still aims at the old one."""

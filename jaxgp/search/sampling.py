@@ -38,6 +38,11 @@ def _drawn(
     chances: np.ndarray | None,
 ) -> Sample:
     rows = rng.choice(len(weights), min(size, len(weights)), replace=False, p=chances)
+    if leader is not None:  # a few rows that the leader gets badly wrong may be all that tells of a term
+        errors = np.abs(judge.y - judge.values(leader.nodes)) * np.sqrt(weights)
+        worst = np.argsort(errors, kind="stable")[-4:]
+        rows = np.union1d(rows, worst[~(errors[worst] <= 100 * np.quantile(errors, 0.95))])
+        rows = rng.permutation(rows)
     return Sample(judge.language, judge.X[rows], judge.y[rows], weights[rows], _focus(judge, leader, rng))
 
 

@@ -80,6 +80,8 @@ def operators_named(names: str | Iterable[str]) -> tuple[Operator, ...]:
     """Operators from a list of names or one string of them, in table order, so equal sets compile once."""
     if isinstance(names, str):
         names = names.replace(",", " ").split()
+    if not isinstance(names, Iterable):
+        raise ValueError(f"operators must be a list of names or one string of them, not {names!r}")
     chosen = {operator_named(name) for name in names}
     if not chosen:
         raise ValueError(f"No operators were given. The operators are: {' '.join(OPERATORS)}")

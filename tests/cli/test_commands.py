@@ -29,8 +29,8 @@ def test_fit_then_show_and_predict(run, tmp_path):
     fitted = run("fit t.csv --target area --output m.json --max-time 60 --seed 3")
     assert (fitted.stdout.splitlines()[-1], fitted.stderr) == ("width*height", "")
     assert run("show m.json").stdout == fitted.stdout
-    predicted = run("predict m.json t.csv", "note,Height,width\na,2,3\nb,,1\nc,0.5,5\n")
-    assert predicted.stdout == "prediction\n6.0\nNaN\n2.5\n"
+    predicted = run("predict m.json t.csv", "note,Height,width\na,2,3\nb,,1\nc,0.5,5\n,,\nd,1,1\n\n")
+    assert predicted.stdout == "prediction\n6.0\nNaN\n2.5\nNaN\n1.0\n"
     assert "column 'height', first at row 3" in predicted.stderr
     run("predict m.json t.csv --output p.csv --index 0")
     assert len(pd.read_csv(tmp_path / "p.csv")) == len(ROWS)
@@ -56,8 +56,11 @@ def test_parquet(run, tmp_path):
         "Plots, by area\narea\n\n" + CLEAN,
         CLEAN.replace("\n", "\n\n") + ",,\n",
         CLEAN.replace("\n", ",\n"),
+        "# " + CLEAN.replace(",", " "),
+        "Response,area\nRun,5\n\n" + CLEAN,
+        CLEAN + ",".join(str(sum(column)) for column in zip(*ROWS, strict=True)),
     ],
-    ids=range(12),
+    ids=range(15),
 )
 def test_a_file_as_people_save_it_gives_the_clean_result(run, table):
     assert run("fit t.csv -t area", table).stdout == run("fit t.csv -t area").stdout
@@ -75,7 +78,12 @@ def test_what_is_left_out_is_reported(run):
     ]
 
 
-def test_an_ambiguous_comma_needs_the_option(run):
+def test_a_column_can_be_dropped(run):
+    assert "height" not in run("fit t.csv -t area --drop Height --max-time 0.1").stdout
+
+
+def test_an_ambiguous_mark_needs_the_option(run):
+    assert "--decimal" in run("fit t.csv -t y", "x;y\n1.234;5\n12.500;7\n950;9\n").stderr
     table = "x;y\n1;1,500\n2;3,000\n3;4,500\n5;7,500\n"
     assert "--decimal" in run("fit t.csv -t y", table).stderr
     assert run("fit t.csv -t y --decimal ,", table).stdout.endswith("3*x/2\n")

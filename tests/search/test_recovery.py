@@ -114,3 +114,25 @@ def test_a_long_sorted_table_is_fitted_on_all_its_rows():
     y = 1.7 * x**2 + np.random.default_rng(0).normal(0, 0.1, len(x))
     model = fit(x[:, None], y, generations=10)
     np.testing.assert_allclose(model.predict([[1.0]]), y @ x**2 / np.sum(x**4), rtol=1e-6)
+
+
+def test_a_line_in_a_timestamp_is_straight():
+    model = fit(np.column_stack([1.7e9 + 100 * X[:, 0], X[:, 1]]), 3 * X[:, 0] + X[:, 1])
+    assert model.predict([[1.7e9 - 100, 1]]) == pytest.approx(-2)
+
+
+@pytest.mark.parametrize("rare", [1000.0, 2.5], ids=["extreme", "ordinary"])
+def test_a_term_that_shows_on_three_rows_of_a_long_table_is_found(rare):
+    table = reference.table(30_000, 1, 5)
+    table[:, 1] = 0
+    table[[11, 777, 20_011], 1] = 1, 2, 3
+    y = 2 * table[:, 0] + rare * table[:, 1]
+    np.testing.assert_allclose(fit(table, y).predict(table), y)
+
+
+def test_one_row_where_the_law_is_undefined_does_not_spoil_a_long_table():
+    table = reference.table(30_000, -5, 5)
+    table[:, 1] += np.sign(table[:, 1])
+    y = table[:, 0] / table[:, 1]
+    table[12_345, 1] = y[12_345] = 0
+    assert fit(table, y, generations=100).score(table, y) > 0.95

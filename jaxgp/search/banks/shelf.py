@@ -23,7 +23,7 @@ FEWEST_PRODUCTS, LEARNED_ATOMS, LEARNED_CORES = 3000, 4, 16
 class Shelf:
     def __init__(self, sample: Sample, best: Callable[[], list[Term]], rng: np.random.Generator) -> None:
         self._sample, self._best, self._rng = sample, best, rng
-        self._rows = max(len(sample.y), 128)
+        self._rows = int((128 * max(len(sample.y), 128)) ** 0.5) if len(sample.y) <= 512 else len(sample.y)
 
     @functools.cached_property
     def products(self) -> Bank:
