@@ -30,6 +30,8 @@ from jaxgp_kernels.operators import operators_named
 STRATEGIES = {"auto": auto}
 DEFAULT_OPERATORS = "+ - * / pow neg abs square sqrt exp log sin cos tanh arcsin arccos arctan"
 LARGEST_SIZE = 256
+SEARCH_SHARE = 0.96
+"""Of `max_time`; the rest is for the finish."""
 
 
 class SymbolicRegressor(RegressorMixin, BaseEstimator):
@@ -106,7 +108,7 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         y, weights = validation.as_target(y, len(X)), validation.as_weights(sample_weight, len(X))
         if weights is not None and not weights.all():
             X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
-        deadline = started + (self.max_time or math.inf)
+        deadline = started + SEARCH_SHARE * (self.max_time or math.inf)
         task = Task(X, y, operators, self.max_size, weights, self.population_size, deadline)
         variance = float(np.average((y - np.average(y, weights=weights)) ** 2, weights=weights))
         seed = check_random_state(self.random_state).randint(2**31 - 1)

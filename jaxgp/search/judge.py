@@ -1,6 +1,5 @@
 """Which formula the data support: the one that describes them, and itself, most briefly."""
 
-import functools
 import math
 
 import numpy as np
@@ -8,12 +7,13 @@ import numpy as np
 from jaxgp.evolution.strategy import Task
 from jaxgp.formulas.algebra import add, from_nodes
 from jaxgp.formulas.formula import Formula, numbered_columns
-from jaxgp.formulas.rewriting import expanded, subterms, with_free_coefficient
+from jaxgp.formulas.rewriting import expanded, with_free_coefficient
 from jaxgp.formulas.spelling import Nodes
-from jaxgp.formulas.terms import Sum, Term, values_of
+from jaxgp.formulas.terms import Sum, Term
 from jaxgp.search import noise
 from jaxgp.search.cost import cost_of
 from jaxgp.search.linear import orthonormal
+from jaxgp.search.risk import Probes, optimism
 from jaxgp.search.sample import Candidate, Language, Sample
 from jaxgp.search.sites import freedoms_of, sites_of
 
@@ -22,7 +22,6 @@ MOST_EVIDENCE = 2000
 """More rows than this buy no longer formula: past it, a node must cut the error by a fixed share."""
 PINNED = 0.005
 """The relative standard error up to which a round coefficient is believed."""
-PROBES, POLE_PENALTY = 2048, 1.5
 
 
 class Judge:
@@ -35,7 +34,7 @@ class Judge:
         self._fair_rows = self._rows = np.sort(
             rng.choice(len(task.y), min(len(task.y), MOST_ROWS), replace=False)
         )
-        self._probes = _between_rows(task.X[self._rows], rng)
+        self._probes = Probes(task.X[self._rows], task.y[self._rows], rng)
         self._take(np.concatenate([task.X.argmin(axis=0), task.X.argmax(axis=0)]))
 
     def _take(self, rows: np.ndarray) -> None:
@@ -78,13 +77,13 @@ class Judge:
 
     def doubted(self, sample: Sample, candidate: Candidate) -> Candidate:
         """A candidate that was fitted on the sample, with the loss to expect on new rows."""
-        doubt = _optimism(sample, candidate.term) * self._wildness(candidate.term)
+        doubt = optimism(sample, candidate.term) * self._probes.wildness(candidate.term, candidate.loss)
         return candidate._replace(loss=candidate.loss * doubt)
 
     def doubt(self, nodes: Nodes) -> float:
         """How many times larger a fitted formula's loss should be expected to be on new rows."""
         term = from_nodes(nodes, self.language.columns)
-        return self._wildness(term) * _optimism(self.sample, term)
+        return self._probes.wildness(term, self.loss(nodes)) * optimism(self.sample, term)
 
     def description_length(self, nodes: Nodes) -> float:
         """In nats, up to a constant. Each fitted number uses up one row of the evidence."""
@@ -122,34 +121,6 @@ class Judge:
         changed = tuple(map(checked, summands))
         return term if changed == summands else add(*changed)
 
-    def _wildness(self, term: Term) -> float:
-        """A factor on the loss of a formula that has a pole, is undefined or is huge between the rows."""
-        values = functools.partial(values_of, X=self._probes, known={})
-        divisors = [values(base) for inner in subterms(term) for base, power in inner.factors if power < 0]
-        low, high = self.y.min(), self.y.max()
-        is_near = np.all(np.abs(values(term) - (low + high) / 2) <= 1.5 * (high - low)) or high == low
-        return 1.0 if is_near and not any(d.min() < 0 < d.max() for d in divisors) else POLE_PENALTY
-
 
 def _fitted_numbers(nodes: Nodes) -> int:
     return sum(type(node) is float for node in nodes)
-
-
-def _optimism(sample: Sample, term: Term) -> float:
-    """How many times larger a fitted formula's loss is when each row is left out of the fit in turn."""
-    sites = sites_of(sample, term)
-    lines, squares = np.array(freedoms_of(sites)), sample.weights * (sample.y - sites[0].values) ** 2
-    if not len(lines) or not np.isfinite(lines.sum()) or not 0 < squares.sum() < np.inf:
-        return 1.0
-    leverage = np.minimum(np.sum(orthonormal(lines) ** 2, axis=0), 0.95)
-    # A row that a constant serves alone is fitted perfectly, so each is also charged a typical error.
-    lonely = np.mean((leverage / (1 - leverage)) ** 2)
-    return float(squares @ (1 - leverage) ** -2 / squares.sum() + lonely)
-
-
-def _between_rows(X: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Points between the rows and a little beyond them, but never across a zero that they do not cross."""
-    first, second = X[rng.integers(len(X), size=(2, PROBES))]
-    low, high = X.min(axis=0), X.max(axis=0)
-    points = first + rng.uniform(-0.03, 0.3, (PROBES, 1)) * (second - first)
-    return np.asfortranarray(np.clip(points, low - 0.2 * np.abs(low), high + 0.2 * np.abs(high)))

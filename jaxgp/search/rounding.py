@@ -54,6 +54,9 @@ def _as_ratio(value: float) -> float:
         multiple = value / math.pi**power_of_pi
         for below, most in _NUMERATORS.items():
             above = round(multiple * below)
-            if abs(above) <= (most if power_of_pi == 0 else 9) and abs(above / below / multiple - 1) < CERTAIN:
+            if (
+                abs(above) <= (most if power_of_pi == 0 else 9)
+                and abs(above / below / multiple - 1) < CERTAIN
+            ):
                 return Exact(above / below * math.pi**power_of_pi)
     return value
