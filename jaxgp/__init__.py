@@ -4,29 +4,48 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from jaxgp.estimators.symbolic import SymbolicRegressor, load
+    from jaxgp.estimators.forecaster import Forecaster
+    from jaxgp.estimators.gmdh import GMDHRegressor
+    from jaxgp.estimators.loading import load
+    from jaxgp.estimators.symbolic import SymbolicRegressor
     from jaxgp.evolution.strategy import Strategy
     from jaxgp.formulas.formula import Formula
     from jaxgp.genomes.population import Population
     from jaxgp.genomes.refining import refine
     from jaxgp.genomes.scoring import evaluate, fitness
 
-__all__ = ["Formula", "Population", "Strategy", "SymbolicRegressor", "evaluate", "fitness", "load", "refine"]
+__all__ = [
+    "Forecaster",
+    "Formula",
+    "GMDHRegressor",
+    "Population",
+    "Strategy",
+    "SymbolicRegressor",
+    "evaluate",
+    "fitness",
+    "load",
+    "refine",
+]
 
 # Each name is imported on first use, so that `jaxgp --help` waits for neither JAX nor scikit-learn.
 _HOMES = {
+    "Forecaster": "estimators.forecaster",
     "Formula": "formulas.formula",
+    "GMDHRegressor": "estimators.gmdh",
     "Population": "genomes.population",
     "Strategy": "evolution.strategy",
     "SymbolicRegressor": "estimators.symbolic",
     "evaluate": "genomes.scoring",
     "fitness": "genomes.scoring",
-    "load": "estimators.symbolic",
+    "load": "estimators.loading",
     "refine": "genomes.refining",
 }
+_MODULES = ("evolution", "hydrology", "papers")
 
 
 def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return importlib.import_module(f"jaxgp.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'jaxgp' has no attribute {name!r}")
     globals()[name] = getattr(importlib.import_module(f"jaxgp.{_HOMES[name]}"), name)

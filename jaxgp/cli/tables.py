@@ -38,6 +38,30 @@ def read_for_predicting(
     return _reported(pd.DataFrame(numbers, cells.index), "No prediction for")
 
 
+def read_series(
+    path: Path, target: str, outside: Sequence[str], steps: int, decimal: str | None
+) -> tuple[pd.Series, pd.DataFrame | None, pd.DataFrame | None]:
+    """A series, and any outside columns: beside it, and on the `steps` rows after its end."""
+    cells = read_cells(path, [target], decimal)
+    cells = cells if cells.shape[1] == 1 else cells.dropna(how="all")
+    names = [find_column(name, cells) for name in (target, *outside)]
+    if len(set(names)) < len(names):
+        raise ValueError("An outside column must differ from the target and from the others")
+    table = pd.DataFrame({name: _required(cells, name) for name in names})
+    end = table.index.get_loc(table[names[0]].last_valid_index()) + 1
+    past, to_come = table.iloc[:end], table.iloc[end : end + steps, 1:]
+    if outside and len(to_come) < steps:
+        raise ValueError(
+            f"{steps} steps need the outside columns on {steps} rows after the last {names[0]!r}"
+        )
+    for name, column in [*past.items(), *to_come.items()]:
+        if not (is_finite := np.isfinite(column)).all():
+            raise ValueError(
+                f"The column {name!r} has a gap at row {is_finite.idxmin()}; a series cannot skip rows"
+            )
+    return past[names[0]], *((past[names[1:]], to_come) if outside else (None, None))
+
+
 def _without_totals(table: pd.DataFrame, cells: pd.DataFrame) -> pd.DataFrame:
     """A spreadsheet's last row may add up the others: it says so, or its every number is their sum."""
     is_labelled = (

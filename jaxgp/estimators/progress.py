@@ -2,25 +2,19 @@
 
 import contextlib
 import time
-from collections.abc import Iterator
-from typing import Any
-
-from jaxgp.evolution.driver import Callback
-from jaxgp.evolution.strategy import Report
+from collections.abc import Callable, Iterator
 
 
 @contextlib.contextmanager
-def progress(target_variance: float) -> Iterator[Callback]:
+def progress(verbose: int) -> Iterator[Callable[[int, float], None]]:
+    """Gives a function to call with the step and the best loss."""
+    if not verbose:
+        yield lambda step, loss: None
+        return
     from rich.console import Console
 
-    started = time.monotonic()
+    started, hint = time.monotonic(), "[dim]Ctrl-C keeps the best so far"
     with Console(stderr=True).status("Starting") as status:
-
-        def show(generation: int, state: Any, report: Report) -> None:
-            r2 = 1 - float(report.best_loss) / (target_variance or 1)  # type: ignore[arg-type]
-            seconds = time.monotonic() - started
-            status.update(
-                f"{seconds:.0f} s, step {generation}, best R² {r2:.6f}  [dim]Ctrl-C keeps the best so far"
-            )
-
-        yield show
+        yield lambda step, loss: status.update(
+            f"{time.monotonic() - started:.0f} s, step {step}, best loss {loss:.4g}  {hint}"
+        )

@@ -1,50 +1,57 @@
 """The estimator that turns a table into a formula."""
 
-import contextlib
 import math
 import numbers
-import os
 import time
 import warnings
-from collections.abc import Iterable
-from typing import Any, ClassVar
+from collections.abc import Callable, Iterable
+from typing import Any, Self
 
 import jax
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
-from jaxgp.estimators import model_file, validation
+from jaxgp import papers
+from jaxgp.estimators.base import Regressor, Table
+from jaxgp.estimators.model_file import field, number
 from jaxgp.estimators.progress import progress
-from jaxgp.evolution import Strategy, Task, evolve
-from jaxgp.formulas.formula import Formula, numbered_columns
+from jaxgp.estimators.validation import require_choice, require_whole
+from jaxgp.evolution import Report, Strategy, Task, evolve
+from jaxgp.evolution.driver import Callback
+from jaxgp.formulas.formula import Formula
 from jaxgp.search.auto import auto
 from jaxgp.search.finish import finish
 from jaxgp_kernels.cpu.threads import using_cores
 from jaxgp_kernels.disk_cache import disk_cache
 from jaxgp_kernels.operators import operators_named
 
-STRATEGIES = {"auto": auto}
-DEFAULT_OPERATORS = "+ - * / pow neg abs square sqrt exp log sin cos tanh arcsin arccos arctan"
-LARGEST_SIZE = 256
+STRATEGIES: dict[str, Callable[[], Strategy]] = {
+    "auto": auto,
+    "gp": papers.gp,
+    "improved-gp": papers.improved_gp,
+    "gep": papers.gep,
+    "mixed-dynamic-gep": papers.mixed_dynamic_gep,
+    "model-ga": papers.model_ga,
+    "runoff-gp": papers.runoff_gp,
+}
 SEARCH_SHARE = 0.96
 """Of `max_time`; the rest is for the finish."""
+_LIMITS = {"max_size": 256, "generations": 10**9, "population_size": 10**7}
 
 
-class SymbolicRegressor(RegressorMixin, BaseEstimator):
+class SymbolicRegressor(Regressor):
     """Finds a formula for `y` in terms of the columns of `X`.
 
     Parameters
     ----------
-    strategy : "auto" or Strategy
-        How to search.
+    strategy : str or Strategy
+        "auto", "gp", "improved-gp", "gep", "mixed-dynamic-gep", "model-ga", "runoff-gp", or your own.
     operators : list of names, or one string of them
-        What formulas may use besides columns and numbers.
+        What formulas may use besides columns and numbers. None is the strategy's own choice.
     max_size : int
-        The most nodes in a formula: operators, columns and numbers.
+        The most nodes in a formula: operators, columns and numbers. None is the strategy's own choice.
     max_time : float or None
         Seconds to search, all used unless the fit is exact. With neither this nor `generations`, the
         search stops by itself.
@@ -69,16 +76,16 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         Where `formula_` stands on the front.
     equations_ : DataFrame
         The front, with `complexity` (nodes), `loss` (mean squared error), `r2` and `equation`.
+    history_ : DataFrame
+        `best_fitness`, `mean_fitness` (losses in the strategy's own measure) and `diversity` by generation.
     """
-
-    _whole_numbers: ClassVar = {"max_size": LARGEST_SIZE, "generations": math.inf, "population_size": 10**7}
 
     def __init__(
         self,
         *,
         strategy: str | Strategy = "auto",
-        operators: str | Iterable[str] = DEFAULT_OPERATORS,
-        max_size: int = 64,
+        operators: str | Iterable[str] | None = None,
+        max_size: int | None = None,
         max_time: float | None = None,
         generations: int | None = None,
         population_size: int | None = None,
@@ -96,48 +103,45 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         self.verbose = verbose
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "SymbolicRegressor":
-        """Search afresh. Ctrl-C ends the search early and keeps the best so far."""
-        started = time.monotonic()
-        self._check_options()
-        operators = operators_named(self.operators)
-        strategy = (
-            self.strategy if isinstance(self.strategy, Strategy) else STRATEGIES[self.strategy](operators)
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, callback: Callback | None = None) -> Self:
+        """Search afresh. Ctrl-C ends the search and keeps the best so far, as does a `callback` that returns true."""
+        deadline = time.monotonic() + SEARCH_SHARE * self._checked_max_time()
+        strategy = self._checked_strategy()
+        operators = operators_named(strategy.operators if self.operators is None else self.operators)
+        X, y, weights, columns, has_names = Table.checked(X, y, sample_weight)
+        task = Task(
+            X, y, operators, self.max_size or strategy.max_size, weights, self.population_size, deadline
         )
-        names, X = validation.column_names(X), validation.as_features(X)
-        y, weights = validation.as_target(y, len(X)), validation.as_weights(sample_weight, len(X))
-        if weights is not None and not weights.all():
-            X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
-        deadline = started + SEARCH_SHARE * (self.max_time or math.inf)
-        task = Task(X, y, operators, self.max_size, weights, self.population_size, deadline)
-        variance = float(np.average((y - np.average(y, weights=weights)) ** 2, weights=weights))
-        seed = check_random_state(self.random_state).randint(2**31 - 1)
+        history = []
 
-        with contextlib.ExitStack() as settings:
-            # One BLAS thread keeps every sum in the same order on any number of cores.
-            for setting in (
-                jax.enable_x64(),
-                disk_cache(),
-                using_cores(self.n_jobs or 1),
-                threadpool_limits(1, "blas"),
-            ):
-                settings.enter_context(setting)
-            callback = settings.enter_context(progress(variance)) if self.verbose else None
-            state = evolve(strategy, task, jax.random.key(seed), self.generations, callback)
+        # One BLAS thread keeps every sum in the same order on any number of cores.
+        with (
+            jax.enable_x64(),
+            disk_cache(),
+            using_cores(self.n_jobs or 1),
+            threadpool_limits(1, "blas"),
+            progress(self.verbose) as show,
+        ):
+
+            def watch(generation: int, state: Any, report: Report) -> bool | None:
+                history.append(np.array(report[:3], float))
+                show(generation, history[-1][0])
+                return callback and callback(generation, state, report)  # type: ignore[return-value]
+
+            state = evolve(strategy, task, jax.random.key(self._seed()), self.generations, watch)
             try:
                 front = finish(strategy.best(state), task)
             except KeyboardInterrupt:  # the search has ended already, which is what Ctrl-C asks for
                 front = finish(strategy.best(state), task)
 
-        columns = tuple(names or numbered_columns(X.shape[1]))
+        generations = pd.RangeIndex(1, len(history) + 1, name="generation")
+        self.history_ = pd.DataFrame(history, generations, ["best_fitness", "mean_fitness", "diversity"])
+        self._know_columns(columns, has_names)
         return self._adopt(
-            model_file.Front(
-                formulas=[Formula(member.nodes, columns) for member in front],
-                losses=[member.loss for member in front],
-                chosen=int(np.argmin([member.description_length for member in front])),
-                has_names=names is not None,
-                target_variance=variance,
-            )
+            [Formula(member.nodes, columns) for member in front],
+            [member.loss for member in front],
+            int(np.argmin([member.description_length for member in front])),
+            float(np.average((y - np.average(y, weights=weights)) ** 2, weights=weights)),
         )
 
     def predict(self, X: Any, index: int | None = None) -> np.ndarray:
@@ -145,16 +149,8 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
 
         A data frame's columns are matched by name, and it needs only those that the formula uses.
         """
-        formula, names = self.formula(index), validation.column_names(X)
-        if names is not None and self._front.has_names:
-            validation.require_columns(formula.variables, names)
-            used = list(formula.variables)
-            X = validation.as_features(X[used]) if used else np.empty((len(X), 0))
-            formula = Formula.parse(str(formula), used)
-        elif (X := validation.as_features(X)).shape[1] != self.n_features_in_:
-            expected = f"{type(self).__name__} is expecting {self.n_features_in_} features as input"
-            raise ValueError(f"X has {X.shape[1]} features, but {expected}")
-        values = formula(X)
+        formula = self.formula(index)
+        values = formula.without_unused_columns()(self._columns_of(X, formula.variables))
         if not (is_finite := np.isfinite(values)).all():
             values[~is_finite] = np.nan
             rows = f"{len(values) - is_finite.sum()} of {len(values)} rows"
@@ -174,59 +170,54 @@ class SymbolicRegressor(RegressorMixin, BaseEstimator):
         """The chosen formula, or member `index` of the front, as a SymPy expression."""
         return self.formula(index).sympy()
 
-    def save(self, path: str | os.PathLike) -> None:
-        """Write the front and the options as JSON, for `jaxgp.load`. A failure leaves the old file whole."""
-        check_is_fitted(self)
-        options = self.get_params()
-        options["operators"] = " ".join(map(str, operators_named(self.operators)))
-        options["strategy"] = self.strategy if isinstance(self.strategy, str) else "custom"
-        options["random_state"] = (
-            self.random_state if isinstance(self.random_state, numbers.Integral) else None
-        )
-        model_file.write(path, options, self._front)
-
-    def _check_options(self) -> None:
-        for name, most in self._whole_numbers.items():
-            value = getattr(self, name)
-            is_optional = value is None and name != "max_size"
-            if not is_optional and not (isinstance(value, numbers.Integral) and 1 <= int(value) <= most):
-                bounds = f"from 1 to {most:,}" if most < math.inf else "of 1 or more"
-                raise ValueError(f"{name} must be a whole number {bounds}, not {value!r}")
+    def _checked_max_time(self) -> float:
         if self.max_time is not None and not (isinstance(self.max_time, numbers.Real) and self.max_time > 0):
             raise ValueError(f"max_time must be a positive number of seconds, not {self.max_time!r}")
+        return self.max_time or math.inf
+
+    def _checked_strategy(self) -> Strategy:
+        for name, most in _LIMITS.items():
+            if getattr(self, name) is not None:
+                require_whole(name, getattr(self, name), most)
         if self.n_jobs is not None and not (isinstance(self.n_jobs, numbers.Integral) and self.n_jobs):
             raise ValueError(f"n_jobs must be a number of cores, or -1 for all, not {self.n_jobs!r}")
-        if not isinstance(self.strategy, Strategy) and self.strategy not in list(STRATEGIES):
-            raise ValueError(
-                f"Unknown strategy {self.strategy!r}. Use a Strategy, or one of {list(STRATEGIES)}"
-            )
+        if isinstance(self.strategy, Strategy):
+            return self.strategy
+        require_choice("strategy", self.strategy, list(STRATEGIES))
+        return STRATEGIES[self.strategy]()
 
-    def _adopt(self, front: model_file.Front) -> "SymbolicRegressor":
-        self._front, self.formulas_, self.best_index_ = front, front.formulas, front.chosen
-        self.formula_ = front.formulas[front.chosen]
-        self.n_features_in_ = len(self.formula_.columns)
-        self.__dict__.pop("feature_names_in_", None)
-        if front.has_names:
-            self.feature_names_in_ = np.array(self.formula_.columns, object)
+    def _adopt(self, formulas: list[Formula], losses: list[float], chosen: int, variance: float) -> Self:
+        self.formulas_, self.best_index_, self.formula_ = formulas, chosen, formulas[chosen]
+        self._target_variance = variance
         self.equations_ = pd.DataFrame(
             {
-                "complexity": [formula.size for formula in front.formulas],
-                "loss": front.losses,
-                "r2": [
-                    1 - loss / front.target_variance if front.target_variance else 1.0
-                    for loss in front.losses
-                ],
-                "equation": [str(formula) for formula in front.formulas],
+                "complexity": [formula.size for formula in formulas],
+                "loss": losses,
+                "r2": [1 - loss / variance if variance else 1.0 for loss in losses],
+                "equation": list(map(str, formulas)),
             }
         )
         return self
 
-
-def load(path: str | os.PathLike) -> SymbolicRegressor:
-    """A model that `save` wrote. The file is plain data: loading it runs no code."""
-    options, front = model_file.read(path)
-    if unknown := sorted(options.keys() - SymbolicRegressor().get_params().keys()):
-        raise ValueError(
-            f"{os.fspath(path)} is not a valid jaxgp model: it has an unknown option {unknown[0]!r}"
+    def _plain_options(self) -> dict[str, Any]:
+        names = (
+            self.operators if self.operators is None else " ".join(map(str, operators_named(self.operators)))
         )
-    return SymbolicRegressor(**options)._adopt(front)
+        strategy = self.strategy if isinstance(self.strategy, str) else "custom"
+        return self.get_params() | {"operators": names, "strategy": strategy}
+
+    def _fields(self) -> dict[str, Any]:
+        front = self.equations_[["equation", "loss"]].rename(columns={"equation": "formula"})
+        return {
+            "target_variance": self._target_variance,
+            "chosen": self.best_index_,
+            "front": front.to_dict("records"),
+        }
+
+    def _restore(self, document: dict[str, Any]) -> Self:
+        members, chosen = field(document, "front", list), field(document, "chosen", int)
+        if not 0 <= chosen < len(members):
+            raise ValueError("'chosen' is not a member of the front")
+        formulas = [Formula.parse(field(member, "formula", str), self.columns_) for member in members]
+        losses = [number(member, "loss") for member in members]
+        return self._adopt(formulas, losses, chosen, number(document, "target_variance"))

@@ -2,6 +2,7 @@
 
 import collections
 import difflib
+import numbers
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,6 +12,16 @@ from sklearn.utils import check_array, column_or_1d
 
 LARGEST_TARGET = 1e100
 """Beyond this, and below its inverse, squared errors leave the range of float64."""
+
+
+def require_whole(name: str, value: Any, most: int) -> None:
+    if not (isinstance(value, numbers.Integral) and 1 <= int(value) <= most):
+        raise ValueError(f"{name} must be a whole number from 1 to {most:,}, not {value!r}")
+
+
+def require_choice(name: str, value: Any, choices: list[str]) -> None:
+    if value not in choices:
+        raise ValueError(f"Unknown {name} {value!r}. Choose from {', '.join(map(repr, choices))}")
 
 
 def column_names(X: Any) -> list[str] | None:
@@ -46,7 +57,7 @@ def as_features(X: Any) -> np.ndarray:
 def as_target(y: Any, rows: int) -> np.ndarray:
     if y is None:
         raise ValueError("fit requires y to be passed, but the target y is None")
-    y = _as_column(y, rows, "the target y")
+    y = as_column(y, rows, "the target y")
     largest = np.abs(y).max()
     if largest > LARGEST_TARGET or 0 < largest < 1 / LARGEST_TARGET:
         raise ValueError(
@@ -58,7 +69,7 @@ def as_target(y: Any, rows: int) -> np.ndarray:
 def as_weights(weights: Any, rows: int) -> np.ndarray | None:
     if weights is None:
         return None
-    weights = _as_column(np.full(rows, weights) if np.isscalar(weights) else weights, rows, "sample_weight")
+    weights = as_column(np.full(rows, weights) if np.isscalar(weights) else weights, rows, "sample_weight")
     if weights.min() < 0:
         raise ValueError(f"sample_weight is negative in row {weights.argmin()}")
     if not weights.any():
@@ -71,12 +82,14 @@ def _unmasked(values: Any) -> Any:
     return values.astype(float).filled(np.nan) if np.ma.is_masked(values) else values
 
 
-def _as_column(values: Any, rows: int, label: str) -> np.ndarray:
+def as_column(values: Any, rows: int, label: str) -> np.ndarray:
     values = np.asarray(_unmasked(values))
     if values.shape[1:] not in ((), (1,)) or not values.ndim:
         raise ValueError(f"{label} must be one column, but its shape is {values.shape}")
     if len(values) != rows:
-        raise ValueError(f"X has {rows} rows, but {label} has {len(values)}: the lengths are inconsistent")
+        raise ValueError(
+            f"The lengths are inconsistent: there are {rows} rows, but {label} has {len(values)}"
+        )
     return _as_numbers(column_or_1d(values)[:, None], [label])[:, 0]
 
 

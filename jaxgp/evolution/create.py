@@ -1,7 +1,7 @@
 """Random formulas."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,7 +13,7 @@ from jaxgp.evolution.vary import below, require_order, where
 from jaxgp.genomes.population import Population
 from jaxgp_kernels.encoding import CONSTANT, FIRST_OPERATOR
 
-Create = Callable[[Array, Population], Population]
+Create = Callable[[Array, Population], Any]
 """`(key, like) -> population`, with the shape, the features and the encoding of `like`."""
 
 
@@ -83,6 +83,20 @@ def _half_and_half(
         return jnp.where(depth < limit, jnp.where(is_full | (depth == 0), 1.0, 0.5), 0.0)
 
     return grow(grow_key, like, leaves, chance)
+
+
+def full_or_free(leaves: Leaves = DEFAULT_LEAVES) -> Create:
+    """Half the trees are the deepest full ones that fit. The others thin out as their room runs short."""
+    return Partial(_full_or_free, leaves)
+
+
+def _full_or_free(leaves: Leaves, key: Array, like: Population) -> Population:
+    is_full, full_depth = np.arange(len(like)) % 2 == 0, (like.length + 1).bit_length() - 2
+
+    def chance(position: Array, unfilled: Array, depth: Array) -> Array:
+        return jnp.where(is_full, depth < full_depth, 1 - (unfilled**2 + 3) / (like.length - position))
+
+    return grow(key, like, leaves, chance)
 
 
 def head_length(population: Population) -> int:

@@ -1,5 +1,7 @@
 """Children that take after two parents."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -19,30 +21,33 @@ def subtree_crossover(rate: float) -> Vary:
 def _subtree_crossover(rate: float, key: Array, parents: Population) -> Population:
     require_order("prefix", parents, "subtree_crossover")
     cut_key, rate_key = jax.random.split(key)
-    cuts, mates = random_nodes(cut_key, parents), _mates(parents)
+    cuts, mates = random_nodes(cut_key, parents), _mates(len(parents))
     return where(
-        _couples(rate_key, rate, parents), graft(parents, cuts, parents[mates], cuts[mates]), parents
+        _couples(rate_key, rate, len(parents)), graft(parents, cuts, parents[mates], cuts[mates]), parents
     )
 
 
 def point_recombination(rate: float, points: int = 1) -> Vary:
-    """Mates' K-expressions change sides at each of `points` positions."""
+    """Mates' K-expressions, or other strings whose positions keep their meaning, change sides at `points` cuts."""
     return Partial(with_static(_point_recombination, points), rate)
 
 
-def _point_recombination(points: int, rate: float, key: Array, parents: Population) -> Population:
-    require_order("karva", parents, "point_recombination")
+def _point_recombination(points: int, rate: float, key: Array, parents: Any) -> Any:
+    if isinstance(parents, Population):
+        require_order("karva", parents, "point_recombination")
     cut_key, rate_key = jax.random.split(key)
-    cuts = below(cut_key, parents.length, (len(parents), points, 1))[np.arange(len(parents)) // 2]
-    is_swapped = (jnp.arange(parents.length) > cuts).sum(axis=1) % 2 == 1
-    return where(is_swapped & _couples(rate_key, rate, parents), parents[_mates(parents)], parents)
+    count, length = jax.tree.leaves(parents)[0].shape
+    cuts = below(cut_key, length, (count, points, 1))[np.arange(count) // 2]
+    is_swapped = (jnp.arange(length) > cuts).sum(axis=1) % 2 == 1
+    mates = jax.tree.map(lambda genes: genes[_mates(count)], parents)
+    return where(is_swapped & _couples(rate_key, rate, count), mates, parents)
 
 
-def _mates(parents: Population) -> np.ndarray:
+def _mates(count: int) -> np.ndarray:
     """The row of each row's mate. An odd one out is its own."""
-    return np.minimum(np.arange(len(parents)) ^ 1, len(parents) - 1)
+    return np.minimum(np.arange(count) ^ 1, count - 1)
 
 
-def _couples(key: Array, rate: float, parents: Population) -> Array:
+def _couples(key: Array, rate: float, count: int) -> Array:
     """Whether each row crosses, drawn once for both mates."""
-    return (jax.random.uniform(key, (len(parents), 1)) < rate)[np.arange(len(parents)) // 2]
+    return (jax.random.uniform(key, (count, 1)) < rate)[np.arange(count) // 2]

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 from jax import Array
 
 from jaxgp.evolution.strategy import Report, Strategy, Task
@@ -43,3 +44,27 @@ def evolve(
             ):
                 break
     return state
+
+
+def evolve_many(
+    strategy: Strategy, task: Task, keys: Array, generations: int | None = None
+) -> tuple[Any, Report]:
+    """One independent run for each key, as one compiled call: the last states, and every step's report.
+
+    Each run is the one that `evolve` gives for its key, and stands still once it is solved. The
+    strategy must be pure, as a `generational` one is. Reports have the shape `(runs, generations)`.
+    """
+
+    def run(key: Array) -> tuple[Any, Report]:
+        def step(last: tuple[Any, Report], generation: Array) -> tuple[tuple[Any, Report], Report]:
+            new = strategy.step(jax.random.fold_in(key, generation), last[0])
+            kept = jax.tree.map(lambda old, new: jnp.where(last[1].is_solved, old, new), last, new)
+            return kept, kept[1]
+
+        state = strategy.init(jax.random.fold_in(key, 0), task)
+        blank = jax.tree.map(jnp.zeros_like, jax.eval_shape(strategy.step, key, state)[1])
+        numbers = 1 + jnp.arange(generations or strategy.generations)
+        (state, _), reports = jax.lax.scan(step, (state, blank), numbers)
+        return state, reports
+
+    return jax.jit(lambda keys: jax.lax.map(run, keys))(keys)

@@ -1,6 +1,7 @@
 """The strategy of classic evolution: select parents, vary them, score the children, keep some."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -11,7 +12,7 @@ from jaxgp.evolution.select import Select
 from jaxgp.evolution.state import Scored, State
 from jaxgp.evolution.strategy import Report, Strategy, Task
 from jaxgp.evolution.survive import Survive
-from jaxgp.evolution.vary import Vary, as_part
+from jaxgp.evolution.vary import Adaptive, Vary, as_part
 from jaxgp.formulas.nodes import Node
 from jaxgp.genomes.population import Population
 from jaxgp.genomes.refining import refine
@@ -23,6 +24,10 @@ Score = Callable[[Population, Array, Array, Array | None], Scored]
 """`(population, X, y, weights) -> scored`; it may also change the formulas."""
 
 
+def absolute_error(prediction: Array, target: Array) -> Array:
+    return jnp.abs(prediction - target)
+
+
 def mean_loss(loss: Loss = squared_error) -> Score:
     return lambda population, *table: Scored(population, fitness(population, *table, loss=loss))
 
@@ -32,53 +37,79 @@ def with_refined_constants(steps: int = 5) -> Score:
     return lambda population, *table: mean_loss()(refine(population, *table, steps=steps), *table)
 
 
+def expressed_by(express: Callable[[Any], Population], score: Score) -> Score:
+    """For genomes that only describe formulas. What scoring does to a formula is not inherited."""
+
+    def score_genomes(genomes: Any, *table: Any) -> Scored:
+        scored = score(_call(as_part(express), genomes), *table)
+        return Scored(genomes, scored.losses, scored.population)
+
+    return score_genomes
+
+
 def generational(
     *,
     create: Create,
     select: Select,
-    vary: Vary,
+    vary: Vary | Adaptive,
     survive: Survive,
     score: Score | None = None,
+    is_solved: Callable[[State], Array] | None = None,
     order: Order = "prefix",
     population_size: int = 1000,
     generations: int = 100,
+    **defaults: Any,
 ) -> Strategy:
-    """A strategy from its parts. Its `step` is pure, so a caller may `jit`, `scan` or `vmap` it."""
-    create, select, vary, survive = as_part(create), as_part(select), as_part(vary), as_part(survive)
-    score = score or mean_loss()
+    """A strategy from its parts. Its `step` is pure, so a caller may `jit`, `scan` or `vmap` it.
+
+    `defaults` are its `operators` and `max_size`.
+    """
+    create, select, survive = as_part(create), as_part(select), as_part(survive)
+    vary = vary if isinstance(vary, Adaptive) else as_part(vary)
+    score, is_solved = score or mean_loss(), as_part(is_solved or _has_no_loss)
 
     def init(key: Array, task: Task) -> State:
         table = jnp.asarray(task.X), jnp.asarray(task.y), jax.tree.map(jnp.asarray, task.weights)
         size, encoding = task.population_size or population_size, Encoding(task.operators, order)
-        first = score(
-            _create(create, key, Population.blank(size, task.max_size, task.X.shape[1], encoding)), *table
-        )
-        return State(first, jax.jit(Scored.best_by_size)(first), table)
+        blank = Population.blank(size, task.max_size, task.X.shape[1], encoding)
+        first = score(_call(create, key, blank), *table)
+        return State(first, jax.jit(Scored.best_by_size)(first.as_formulas()), table, first.losses.min())
 
     def step(key: Array, state: State) -> tuple[State, Report]:
         children = score(_breed(select, vary, key, state), *state.table)
-        current, champions, report = _settle(survive, key, state, children)
-        return state._replace(current=current, champions=champions), report
+        settled, report = _settle(survive, is_solved, key, state, children)
+        return settled._replace(table=state.table), report
 
     def best(state: State) -> list[Sequence[Node]]:
         return [formula.nodes for formula in dict.fromkeys(state.champions.population.formulas())]
 
-    return Strategy(init, step, best, generations)
+    return Strategy(init, step, best, generations, **defaults)
+
+
+def _has_no_loss(state: State) -> Array:
+    return state.champions.losses[-1] == 0
 
 
 @jax.jit
-def _create(create: Create, key: Array, blank: Population) -> Population:
-    return create(key, blank)
+def _call(part: Callable[..., Any], *arguments: Any) -> Any:
+    return part(*arguments)
 
 
 @jax.jit
-def _breed(select: Select, vary: Vary, key: Array, state: State) -> Population:
+def _breed(select: Select, vary: Vary | Adaptive, key: Array, state: State) -> Any:
     select_key, vary_key, _ = jax.random.split(key, 3)
-    return vary(vary_key, state.current.population[select(select_key, state)])
+    vary = vary.given(state) if isinstance(vary, Adaptive) else vary
+    return vary(vary_key, state.current.take(select(select_key, state)).population)
 
 
 @jax.jit
-def _settle(survive: Survive, key: Array, state: State, children: Scored) -> tuple[Scored, Scored, Report]:
-    *_, survive_key = jax.random.split(key, 3)
-    champions = state.champions.join(children).best_by_size()
-    return survive(survive_key, state, children), champions, Report(champions.losses[-1])
+def _settle(
+    survive: Survive, is_solved: Callable[[State], Array], key: Array, state: State, children: Scored
+) -> tuple[State, Report]:
+    """The next state, less its table, which `jit` would copy."""
+    current = survive(jax.random.split(key, 3)[2], state, children)
+    champions = state.champions.join(children.as_formulas()).join(current.as_formulas()).best_by_size()
+    state = State(current, champions, state.table, state.current.losses.min())
+    losses = jnp.sort(current.losses)
+    mean, distinct = losses.mean(where=jnp.isfinite(losses)), 1 + jnp.sum(losses[1:] != losses[:-1])
+    return state._replace(table=None), Report(losses[0], mean, distinct / len(losses), is_solved(state))

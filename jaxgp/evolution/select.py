@@ -39,3 +39,31 @@ def _roulette(merit: Callable[[Array], Array], key: Array, state: State) -> Arra
     shares = merit(state.current.losses)
     shares = jnp.where(shares.sum() > 0, shares, 1)
     return jax.random.choice(key, len(shares), shares.shape, p=shares)
+
+
+def distinct_pairs(select: Select, tries: int = 8) -> Select:
+    """A mate whose loss equals its partner's is drawn again, up to `tries` times."""
+    return Partial(_distinct_pairs, as_part(select), tries)
+
+
+def _distinct_pairs(select: Select, tries: int, key: Array, state: State) -> Array:
+    losses = state.current.losses
+    rows = jnp.arange(len(losses))
+
+    def redraw(attempt: Array, parents: Array) -> Array:
+        is_alike = (rows % 2 == 1) & (losses[parents] == losses[parents[rows - rows % 2]])
+        return jnp.where(is_alike, select(jax.random.fold_in(key, attempt), state), parents)
+
+    return jax.lax.fori_loop(0, tries, redraw, select(key, state))
+
+
+def mixed_selection(select: Select) -> Select:
+    """`select` while the best is no worse than a generation ago, and else blind chance."""
+    return Partial(_mixed_selection, as_part(select))
+
+
+def _mixed_selection(select: Select, key: Array, state: State) -> Array:
+    losses = state.current.losses
+    return jnp.where(
+        losses.min() <= state.previous_best, select(key, state), below(key, len(losses), losses.shape)
+    )

@@ -1,6 +1,6 @@
 """What a generational search carries from one generation to the next."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -11,11 +11,17 @@ from jaxgp.genomes.population import Population
 
 
 class Scored(NamedTuple):
-    population: Population
+    population: Any
+    """What is inherited: a `Population`, or any pytree with a row for each individual."""
     losses: Float[Array, " formulas"]
+    expressed: Population | None = None
+    """The formulas that were scored, where they are not the genomes themselves."""
 
     def take(self, index: Array) -> "Scored":
-        return Scored(self.population[index], self.losses[index])
+        return jax.tree.map(lambda rows: rows[index], self)
+
+    def as_formulas(self) -> "Scored":
+        return self if self.expressed is None else Scored(self.expressed, self.losses)
 
     def join(self, other: "Scored") -> "Scored":
         return jax.tree.map(lambda *arrays: jnp.concatenate(arrays), self, other)
@@ -33,5 +39,7 @@ class State(NamedTuple):
     current: Scored
     champions: Scored
     """The best ever seen at each size."""
-    table: tuple[Array, Array, Array | None]
+    table: Any
     """`X`, `y` and the weights."""
+    previous_best: Array
+    """The least loss in the generation before the current one."""

@@ -32,6 +32,11 @@ class Report(NamedTuple):
     """How the search stands after a step."""
 
     best_loss: ArrayLike
+    """In the strategy's own measure, where less is better."""
+    mean_loss: ArrayLike = math.nan
+    """Of the formulas at hand that are finite."""
+    diversity: ArrayLike = math.nan
+    """The share of the formulas at hand whose losses are distinct."""
     is_solved: ArrayLike = False
     """No formula could be better, so the search ends."""
     is_stalled: ArrayLike = False
@@ -47,3 +52,6 @@ class Strategy(NamedTuple):
     """`state -> formulas`: the best so far, of various sizes."""
     generations: int
     """How many steps to take when no budget is given."""
+    operators: str = "+ - * /"
+    max_size: int = 31
+    """With `operators`, what a task gets unless the user says otherwise."""

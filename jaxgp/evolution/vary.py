@@ -2,18 +2,26 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.tree_util import Partial
 
+from jaxgp.evolution.state import State
 from jaxgp.genomes.population import Population
 from jaxgp_kernels.encoding import Order
 
-Vary = Callable[[Array, Population], Population]
+Genomes = TypeVar("Genomes")
+Vary = Callable[[Array, Any], Any]
 """`(key, parents) -> children`, one for each parent. Rows 0 and 1 are mates, then 2 and 3, and so on."""
+
+
+class Adaptive(NamedTuple):
+    """Variation that depends on how the search is going."""
+
+    given: Callable[[State], Vary]
 
 
 def as_part(function: Callable[..., Any]) -> Partial:
@@ -52,7 +60,20 @@ def _one_of(choices: tuple[tuple[float, Vary], ...], key: Array, parents: Popula
     return children
 
 
-def where(mask: Array, chosen: Population, other: Population) -> Population:
+def redrawn(vary: Vary, times: int = 8) -> Vary:
+    """`vary` again, up to `times` in all, for each child that came out as its parent."""
+    return Partial(_redrawn, as_part(vary), times)
+
+
+def _redrawn(vary: Vary, times: int, key: Array, parents: Population) -> Population:
+    def again(attempt: Array, children: Population) -> Population:
+        is_same = (children.tokens == parents.tokens).all(axis=1, keepdims=True)
+        return where(is_same, vary(jax.random.fold_in(key, attempt), parents), children)
+
+    return jax.lax.fori_loop(0, times, again, parents)
+
+
+def where(mask: Array, chosen: Genomes, other: Genomes) -> Genomes:
     """Genes from `chosen` where the mask is true: a column of it picks whole formulas."""
     return jax.tree.map(lambda a, b: jnp.where(mask, a, b), chosen, other)
 

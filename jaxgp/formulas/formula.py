@@ -52,6 +52,13 @@ class Formula:
         """The columns that the formula uses."""
         return tuple(self.columns[index] for index in sorted({n for n in self.nodes if isinstance(n, int)}))
 
+    def without_unused_columns(self) -> "Formula":
+        variables = self.variables
+        nodes = (
+            variables.index(self.columns[node]) if isinstance(node, int) else node for node in self.nodes
+        )
+        return Formula(tuple(nodes), variables)
+
     def __call__(self, X: Any = None, /, **named: Any) -> np.ndarray:
         """Values in float64, from an array of rows, a data frame, a mapping, or columns given by name."""
         if X is None or hasattr(X, "keys") or hasattr(X, "columns"):

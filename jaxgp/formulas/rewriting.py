@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from jaxgp.formulas.algebra import add, call, multiply, power, product
+from jaxgp.formulas.algebra import add, call, divide, multiply, power, product
 from jaxgp.formulas.nodes import Exact
 from jaxgp.formulas.terms import (
     UNIT,
@@ -66,6 +66,23 @@ def expanded(term: Term) -> Term:
         return add(*[multiply(rest, summand) for summand in sums[0][0].terms])
 
     return rebuilt(term, expand)
+
+
+def without_nested_fractions(term: Term) -> Term:
+    """`1/(a/x + b)` as `x/(a + b*x)`."""
+
+    def cleared(base: Base, exponent: float) -> Term:
+        if not (isinstance(base, Sum) and is_exactly(exponent, -1)):
+            return power(as_term(base), exponent)
+        divisors = {
+            b.shape: (b, Exact(-e)) for t in base.terms for b, e in t.factors if e < 0 and is_whole(e)
+        }
+        common = product(UNIT, divisors.values())
+        return divide(common, add(*[multiply(common, summand) for summand in base.terms]))
+
+    return rebuilt(
+        term, lambda inner: multiply(Term(inner.coefficient), *[cleared(*f) for f in inner.factors])
+    )
 
 
 def factored(term: Term) -> Term:

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import jax
 import numpy as np
@@ -15,8 +16,10 @@ from jaxgp.search.episode import Episode, Steps
 from jaxgp.search.hall import Hall
 from jaxgp.search.judge import Judge
 from jaxgp.search.sampling import fair_sample, sample_for_a_law
-from jaxgp_kernels.operators import OPERATORS, Operator
+from jaxgp_kernels.operators import OPERATORS
 
+DEFAULT_OPERATORS = "+ - * / pow neg abs square sqrt exp log sin cos tanh arcsin arccos arctan"
+MOST_STEPS = 600
 FEW_ROWS, MANY_ROWS = 128, 2048
 SHORT_LAW, LONG_LAW = 32, 60
 """Caps on the cost of a parent."""
@@ -24,13 +27,24 @@ PATIENCE, MOST_EPISODES = 4, 8
 """With no budget, the search ends after this many fruitless reviews in a row, or this many episodes."""
 
 
-def auto(
-    operators: Sequence[Operator] = (OPERATORS["*"],), seeding: bool = True, evolving: bool = True
-) -> Strategy:
+def auto(seeding: bool = True, evolving: bool = True) -> Strategy:
     """Linear algebra, then evolution guided by it. Either can be left out, to see what it gives."""
-    if OPERATORS["*"] not in operators:
-        return _without_coefficients()
-    return Strategy(lambda key, task: Search(key, task, seeding, evolving), Search.step, Search.best, 10**6)
+    blind = _without_coefficients()
+
+    def init(key: Array, task: Task) -> Any:
+        return (
+            Search(key, task, seeding, evolving)
+            if OPERATORS["*"] in task.operators
+            else blind.init(key, task)
+        )
+
+    def step(key: Array, state: Any) -> tuple[Any, Report]:
+        return (state, state.step()) if isinstance(state, Search) else blind.step(key, state)
+
+    def best(state: Any) -> list[Sequence[Node]]:
+        return state.best() if isinstance(state, Search) else blind.best(state)
+
+    return Strategy(init, step, best, MOST_STEPS, DEFAULT_OPERATORS, max_size=64)
 
 
 def _without_coefficients() -> Strategy:
@@ -42,8 +56,7 @@ def _without_coefficients() -> Strategy:
         vary=evolution.chain(evolution.subtree_crossover(0.6), mutate),
         survive=evolution.keep_elite(5),
         score=evolution.with_refined_constants(2),
-        population_size=500,
-        generations=40,
+        population_size=200,
     )
 
 
@@ -59,15 +72,15 @@ class Search:
         self._episode = self._new_episode()
         self._steps = self._run()
 
-    @staticmethod
     @np.errstate(all="ignore")
-    def step(key: Array, search: "Search") -> tuple["Search", Report]:
-        hall = search.hall
-        found = next(search._steps)
-        hall.glance(search._episode, found)
-        has_seen_enough_rows = search.episodes >= 2 or len(search.judge.y) <= 2 * FEW_ROWS
+    def step(self) -> Report:
+        hall, found = self.hall, next(self._steps)
+        hall.glance(self._episode, found)
+        has_seen_enough_rows = self.episodes >= 2 or len(self.judge.y) <= 2 * FEW_ROWS
         is_stalled = has_seen_enough_rows and hall.idle_reviews >= PATIENCE + hall.fruitful_reviews
-        return search, Report(hall.least_loss, hall.is_solved, is_stalled or search.episodes >= MOST_EPISODES)
+        losses = [member.loss for member in found or self._episode.archive.members()]
+        spread = float(np.mean(losses)), len(set(losses)) / len(losses)
+        return Report(hall.least_loss, *spread, hall.is_solved, is_stalled or self.episodes >= MOST_EPISODES)
 
     @np.errstate(all="ignore")
     def best(self) -> list[Sequence[Node]]:

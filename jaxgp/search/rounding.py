@@ -4,7 +4,8 @@ import math
 
 from jaxgp.formulas.algebra import from_nodes, product
 from jaxgp.formulas.nodes import Exact
-from jaxgp.formulas.rewriting import rebuilt
+from jaxgp.formulas.printing import to_text
+from jaxgp.formulas.rewriting import rebuilt, thawed, without_nested_fractions
 from jaxgp.formulas.spelling import Nodes
 from jaxgp.formulas.terms import Term
 from jaxgp.search.judge import Judge
@@ -22,22 +23,29 @@ def with_plain_numbers(judge: Judge, nodes: Nodes) -> Nodes:
 
     def is_as_good(other: Nodes) -> bool:
         change = judge.sample.weights @ (judge.values(other) - prediction) ** 2
-        return (
-            judge.is_exact(other) and change <= 4 * loss + judge.floor / 100
-            if is_exact
-            else change <= ROUNDING_LOSS * loss
-        )
+        if is_exact:
+            return judge.is_exact(other) and change <= 4 * loss + judge.floor / 100
+        return change <= ROUNDING_LOSS * loss
 
-    if is_exact:
-        term = rebuilt(from_nodes(nodes, judge.language.columns), _with_ratios)
-        if judge.language.allows(term) and is_as_good(plain := judge.language.candidate(term).nodes):
-            nodes = plain
-    for digits in range(2, 16):
-        if is_as_good(
-            short := tuple(float(f"{node:.{digits}g}") if type(node) is float else node for node in nodes)
-        ):
-            return short
-    return nodes
+    def with_few_digits(nodes: Nodes) -> Nodes:
+        rounded = (
+            tuple(float(f"{n:.{digits}g}") if type(n) is float else n for n in nodes)
+            for digits in range(2, 16)
+        )
+        return next(filter(is_as_good, rounded), nodes)
+
+    if not is_exact:
+        return with_few_digits(nodes)
+    # Which number carries a sum's scale is a free choice, and the right one often makes them all short.
+    term, language = from_nodes(nodes, judge.language.columns), judge.language
+    forms = [
+        rebuilt(form, _with_ratios) for form in (term, thawed(term), thawed(without_nested_fractions(term)))
+    ]
+    spelled = [language.candidate(form).nodes for form in forms if language.allows(form)]
+    options = [with_few_digits(other) for other in spelled if is_as_good(other)] or [with_few_digits(nodes)]
+    return min(
+        options, key=lambda option: len(to_text(option, "x" * len(language.columns))) + 2 * len(option)
+    )
 
 
 def _with_ratios(term: Term) -> Term:

@@ -126,3 +126,27 @@ def test_a_name_never_reaches_the_terminal_as_markup_or_control_codes(run):
 def test_help_imports_no_heavy_library():
     script = "import sys, jaxgp.cli; print({'jax', 'numpy', 'pandas', 'sklearn', 'sympy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+
+
+def test_a_gmdh_network_is_fitted_shown_and_used(run):
+    table = "a,b,y\n" + "".join(f"{a},{b},{a * b}\n" for a in range(6) for b in range(5))
+    fitted = run("fit t.csv -t y --strategy gmdh -o m.json", table).stdout
+    assert fitted.splitlines()[-1].startswith("prediction = ")
+    assert run("show m.json").stdout == fitted
+    assert float(run("predict m.json t.csv", "b,a\n1.5,3\n").stdout.split()[1]) == pytest.approx(4.5)
+
+
+def test_forecast_with_an_outside_column_and_a_backtest(run):
+    pay, rows, total = [3, 1, 4, 1, 5, 9, 2, 6, 5, 3, 5, 8, 9, 7], [], 0
+    for day, amount in enumerate(pay):
+        rows.append(f"2020-01-{day + 1:02},{amount},{(total := total + amount)}\n")
+    table = "date,pay,total\n" + "".join(rows) + "2020-01-15,10,\n2020-01-16,20,\n"
+    result = run("forecast t.csv -t total --lags 1 --steps 2 --outside pay --backtest 3", table)
+    assert result.stdout == "step,forecast\n1,78.0\n2,98.0\n"
+    assert "Backtest of 2 forecasts 2 ahead: RMSE 0;" in result.stderr
+    assert "lag1 + pay" in result.stderr
+    assert (
+        "3 steps need the outside columns"
+        in run("forecast t.csv -t total --steps 3 --outside pay", table).stderr
+    )
+    assert "gap at row 3" in run("forecast t.csv -t total", table.replace(",1,4\n", ",1,\n")).stderr

@@ -139,7 +139,7 @@ def spoil(column, value):
         ((X, spoil("mass", np.nan).mass), "NaN in the target y, row 7"),
         ((X, np.ma.masked_greater(ENERGY, 0)), "NaN in the target y, row 0"),
         ((FRAME.set_axis(["a", 1, "b"], axis=1), ENERGY), "label 1 is not text"),
-        ((X, ENERGY[:5]), "X has 80 rows, but the target y has 5"),
+        ((X, ENERGY[:5]), "80 rows, but the target y has 5"),
         ((X, X), "must be one column"),
         ((X, ENERGY * 1e200), "rescale it"),
         ((X[:0], ENERGY[:0]), "table is empty"),
@@ -158,7 +158,7 @@ def test_a_bad_table_gets_an_error_that_names_the_cause(arguments, cause):
     ("option", "cause"),
     [
         ({"operators": ["+", "cosine"]}, "Unknown operator 'cosine'.* The operators are: \\+ -"),
-        ({"operators": None}, "operators must be a list"),
+        ({"operators": 3}, "operators must be a list"),
         ({"operators": []}, "No operators"),
         ({"strategy": "atuo"}, "Unknown strategy 'atuo'.*'auto'"),
         ({"max_size": 0}, "max_size must be a whole number from 1 to 256"),

@@ -35,7 +35,7 @@ def genes():
 
 def state_with(losses):
     scored = Scored(Population.parse([str(i) for i in range(len(losses))], 1), jnp.array(losses))
-    return State(scored, scored, None)
+    return State(scored, scored, None, jnp.inf)
 
 
 @pytest.mark.parametrize("make", [trees, genes])
@@ -44,7 +44,7 @@ def test_a_composed_strategy_finds_a_small_law_and_never_loses_its_best(make):
     state = ev.evolve(
         strategy, TASK, KEY, callback=lambda _, state, __: losses.append(state.current.losses.min())
     )
-    assert len(losses) == 25
+    assert 1 < len(losses) <= 25
     assert (np.diff(losses) <= 0).all()
     np.testing.assert_allclose(Formula(strategy.best(state)[-1], ("a", "b", "c"))(X), TASK.y, rtol=1e-4)
 
@@ -90,7 +90,7 @@ def counting(**report):
         if count == report.get("interrupt_at"):
             raise KeyboardInterrupt
         return count + 1, ev.Report(
-            0.0, count + 1 == report.get("solved_at"), count + 1 >= report.get("stalled_at", 99)
+            0.0, 0.0, 1.0, count + 1 == report.get("solved_at"), count + 1 >= report.get("stalled_at", 99)
         )
 
     return ev.Strategy(lambda key, task: 0, step, lambda count: [], generations=10)

@@ -7,7 +7,7 @@ import reference
 from jaxgp import Formula
 from jaxgp.formulas.algebra import from_nodes
 from jaxgp.formulas.nodes import Exact
-from jaxgp.formulas.rewriting import expanded, factored, thawed
+from jaxgp.formulas.rewriting import expanded, factored, thawed, without_nested_fractions
 from jaxgp.formulas.spelling import Speller
 from jaxgp.formulas.terms import Column, as_term
 from jaxgp_kernels.operators import OPERATORS, Operator, operators_named
@@ -31,7 +31,10 @@ def text_of(term, operators=OPERATORS):
 
 
 @settings(max_examples=400)
-@given(reference.texts(), st.sampled_from([lambda term: term, factored, expanded, thawed]))
+@given(
+    reference.texts(),
+    st.sampled_from([lambda term: term, factored, expanded, thawed, without_nested_fractions]),
+)
 def test_simplifying_keeps_the_values(text, rewrite):
     rows = X[reference.steady(text, X, 1e-11, 1e-8)]
     nodes = Speller(OPERATORS.values())(rewrite(term_of(text)))

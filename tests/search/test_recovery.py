@@ -40,7 +40,16 @@ def test_a_law_is_recovered_in_about_its_own_size(law):
 
 
 @pytest.mark.parametrize(
-    "law", ["2*pi*sqrt(x0/x1)", "3*x0*x2/2", "x0**1.5", "x0*(x1**2 + x2**2)/2", "x1**(1/3)", "exp(-x0**2/2)"]
+    "law",
+    [
+        "2*pi*sqrt(x0/x1)",
+        "3*x0*x2/2",
+        "x0**1.5",
+        "4.2*x0*x1/(x0 + 0.8)",
+        "x0*(x1**2 + x2**2)/2",
+        "x1**(1/3)",
+        "exp(-x0**2/2)",
+    ],
 )
 def test_a_law_reads_as_a_scientist_would_write_it(law):
     assert str(fit(X, reference.values(law, X)).formula_) == law

@@ -1,0 +1,108 @@
+"""Forecasts a series from its own past, with any regressor."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils.validation import check_is_fitted
+
+from jaxgp.estimators import validation
+from jaxgp.formulas.formula import numbered_columns
+
+
+class Forecaster(BaseEstimator):
+    """Fits each value from earlier ones, named `lag1`, `lag2`, ..., and from outside columns at its own time.
+
+    Parameters
+    ----------
+    estimator : regressor
+        It is cloned; the fitted one is `estimator_`.
+    lags : int or list of int
+        All the lags up to a number, or the chosen ones.
+    """
+
+    def __init__(self, estimator: Any, lags: int | Sequence[int] = 1) -> None:
+        self.estimator = estimator
+        self.lags = lags
+
+    def fit(self, series: Any, X: Any = None) -> Self:
+        """`series` is in order of time, at even steps. `X` has a row of outside columns for each value."""
+        lags = self._checked_lags()
+        series, outside = _checked(series, X)
+        if len(series) < lags[-1] + 2:
+            raise ValueError(
+                f"A lag of {lags[-1]} needs {lags[-1] + 2} values or more, but there are {len(series)}"
+            )
+        pasts = np.lib.stride_tricks.sliding_window_view(series[:-1], lags[-1])
+        self.estimator_ = clone(self.estimator).fit(
+            self._table(pasts, outside[lags[-1] :]), series[lags[-1] :]
+        )
+        self.recent_, self.outside_names_ = series[-lags[-1] :].copy(), list(outside)
+        return self
+
+    def forecast(self, steps: int, X: Any = None) -> np.ndarray:
+        """The next `steps` values, each fed into the following. `X` has the outside columns for those steps."""
+        check_is_fitted(self)
+        validation.require_whole("steps", steps, 10**6)
+        if (X is None) != (not self.outside_names_):
+            raise ValueError(
+                f"forecast needs the same outside columns as fit had: {self.outside_names_ or 'none'}"
+            )
+        outside = _outside(X, steps, "the number of steps")
+        validation.require_columns(self.outside_names_, list(outside))
+        return self._ahead(self.recent_[None], outside[self.outside_names_], steps)[0]
+
+    def backtest(self, series: Any, X: Any = None, *, test_size: int, horizon: int = 1) -> pd.DataFrame:
+        """Fit a copy on all but the last `test_size` values, and forecast each of those from `horizon` before.
+
+        Gives `actual` and `forecast`, by position in the series, and `naive`: the last known value.
+        """
+        validation.require_whole("horizon", horizon, 10**6)
+        series, outside = _checked(series, X)
+        validation.require_whole("test_size", test_size, len(series) - 1)
+        if horizon > test_size:
+            raise ValueError(f"A horizon of {horizon} needs a test_size of at least that, not {test_size}")
+        cut = len(series) - test_size
+        model = clone(self).fit(series[:cut], None if X is None else outside[:cut])
+        depth, times = len(model.recent_), np.arange(cut + horizon - 1, len(series))
+        pasts = np.lib.stride_tricks.sliding_window_view(series[cut - depth : -horizon], depth)
+        forecasts = model._ahead(pasts, outside[cut:], horizon)[:, -1]
+        return pd.DataFrame(
+            {"actual": series[times], "forecast": forecasts, "naive": series[times - horizon]}, times
+        )
+
+    def _ahead(self, pasts: np.ndarray, outside: pd.DataFrame, steps: int) -> np.ndarray:
+        """Forecasts from several pasts, each one step later than the last."""
+        depth, paths = pasts.shape[1], np.hstack([pasts, np.empty((len(pasts), steps))])
+        for step in range(steps):
+            table = self._table(paths[:, step : step + depth], outside[step : step + len(pasts)])
+            paths[:, depth + step] = self.estimator_.predict(table)
+            if not np.isfinite(paths[:, depth + step]).all():
+                raise ValueError(f"The fitted model is undefined or overflows {step + 1} steps ahead")
+        return paths[:, depth:]
+
+    def _table(self, pasts: np.ndarray, outside: pd.DataFrame) -> pd.DataFrame:
+        lagged = pd.DataFrame({f"lag{lag}": pasts[:, -lag] for lag in self._checked_lags()})
+        return pd.concat([lagged, outside.reset_index(drop=True)], axis=1)
+
+    def _checked_lags(self) -> list[int]:
+        lags = list(np.ravel(self.lags))
+        for lag in lags or [None]:
+            validation.require_whole("each lag", lag, 10**5)
+        return sorted(set(lags)) if np.ndim(self.lags) else list(range(1, lags[0] + 1))
+
+
+def _checked(series: Any, X: Any) -> tuple[np.ndarray, pd.DataFrame]:
+    series = validation.as_column(series, len(series), "the series")
+    return series, _outside(X, len(series), "the length of the series")
+
+
+def _outside(X: Any, rows: int, why: str) -> pd.DataFrame:
+    if X is None:
+        return pd.DataFrame(index=range(rows))
+    names, X = validation.column_names(X), validation.as_features(X)
+    if len(X) != rows:
+        raise ValueError(f"X has {len(X)} rows, but {why} is {rows}")
+    return pd.DataFrame(X, columns=names or numbered_columns(X.shape[1]))

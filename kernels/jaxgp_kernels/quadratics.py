@@ -1,0 +1,72 @@
+"""A GMDH layer: the full quadratic in every pair of inputs, solved at once from moments of the rows.
+
+A unit's six coefficients go with `1, a, b, a², b², ab`.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jaxtyping import Float
+
+_POWERS = np.array([(0, 0), (1, 0), (0, 1), (2, 0), (0, 2), (1, 1)])
+RIDGE = 1e-11
+"""Keeps the solve finite where inputs are constant or collinear."""
+
+
+class Moments(NamedTuple):
+    """Weighted sums over rows, so those of several tiles add up. Column 0 of the inputs is all ones."""
+
+    inputs: Float[Array, "4 columns columns"]
+    """Of `a*b`, `a²*b`, `a³*b` and `a²*b²`."""
+    target: Float[Array, "columns columns"]
+    """Of `y*a*b`."""
+    target_squares: Array
+
+
+def moments(inputs: Float[Array, "columns rows"], y: Array, weights: Array) -> Moments:
+    lines = jnp.concatenate([jnp.ones_like(inputs[:1]), inputs])
+    weighted, squares = weights * lines, lines * lines
+    products = jnp.stack([weighted, weighted * lines, weighted * squares, weighted * y]) @ lines.T
+    return Moments(
+        jnp.concatenate([products[:3], ((weighted * lines) @ squares.T)[None]]), products[3], weights @ y**2
+    )
+
+
+def pairs(columns: int) -> np.ndarray:
+    """The two inputs of each unit."""
+    return np.array(np.triu_indices(columns, 1))
+
+
+@jax.jit
+def solve_layer(fitting: Moments, ranking: Moments) -> tuple[Float[Array, "units 6"], Float[Array, " units"]]:
+    """Each unit's least-squares coefficients on one set of rows, and its mean squared error on another."""
+    gram, right = _normal_equations(fitting)
+    system = jnp.concatenate([gram + RIDGE * gram[0, 0] * jnp.eye(6)[..., None], right[:, None]], axis=1)
+    for k in range(6):  # Gauss-Jordan, with the units along the vector axis
+        pivot = system[k] / system[k, k]
+        system = (system - system[:, k, None] * pivot).at[k].set(pivot)
+    coefficients, (gram, right) = system[:, 6], _normal_equations(ranking)
+    excess = jnp.sum(coefficients * (jnp.sum(gram * coefficients, axis=1) - 2 * right), axis=0)
+    return coefficients.T, jnp.maximum(ranking.target_squares + excess, 0) / gram[0, 0]
+
+
+def _normal_equations(sums: Moments) -> tuple[Array, Array]:
+    a, b = 1 + pairs(sums.target.shape[0] - 1)
+
+    def place(p: int, q: int) -> tuple:
+        """Where the moment of `a**p * b**q` stands."""
+        (p, first), (q, second) = sorted([(p, a), (q, b)], key=lambda side: -side[0])
+        if q == 0:  # one factor goes to the other side
+            return max(p - 2, 0) + 0 * a, first * (p > 0), first * (p > 1)
+        return (3 if q == 2 else p - 1) + 0 * a, first, second
+
+    gram = np.array([[place(*(row + column)) for column in _POWERS] for row in _POWERS])
+    left, right = np.array([0 * a, a, b, a, b, a]), np.array([0 * a, 0 * a, 0 * a, a, b, b])
+    return sums.inputs[gram[:, :, 0], gram[:, :, 1], gram[:, :, 2]], sums.target[left, right]
+
+
+def monomials(a: Array, b: Array) -> Array:
+    return jnp.stack([jnp.ones_like(a), a, b, a * a, b * b, a * b], axis=-2)
