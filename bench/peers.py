@@ -1,33 +1,30 @@
 """The published methods beside other libraries of them, on equal populations, generations and rows.
 
-pip install gplearn geppy gmdh GmdhPy
-taskset -c 0 python bench/peers.py [gp] [gep] [gmdh]
+    GMDH_PYTHON=other/bin/python taskset -c 0 python bench/peers.py [gp] [gep] [gmdh]
+
+It needs `gplearn` and `geppy`. The other environment has `gmdh`, which crashes with NumPy 2, and `GmdhPy`.
 """
 
-import contextlib
-import io
+import functools
 import operator
+import os
 import random
+import subprocess
 import sys
 import timeit
 import warnings
+from pathlib import Path
 
 import jax
 import numpy as np
-from sklearn.metrics import r2_score
 
+from gmdh_peers import FEATURES, table
 from jaxgp import GMDHRegressor, papers
 from jaxgp import evolution as ev
 
-POPULATION, HEAD, FEATURES = 1000, 15, 8
+POPULATION, HEAD = 1000, 15
 GENERATIONS = {1000: 20, 100_000: 5}
 """For each number of rows."""
-
-
-def table(rows, seed=0):
-    rng = np.random.default_rng(seed)
-    X = rng.uniform(1, 3, (rows, FEATURES))
-    return X, X[:, 0] * X[:, 1] / X[:, 2] + X[:, 3] * np.sin(X[:, 4]) + rng.normal(0, 0.1, rows)
 
 
 def ours(strategy, X, y):
@@ -80,35 +77,6 @@ def geppy(X, y):
     return run
 
 
-def gmdh_fits(X, y):
-    """Quadratic units, 8 survivors a layer, and a third of the rows for ranking."""
-    import gmdh
-    from gmdhpy.gmdh import Regressor
-
-    def by_gmdh():
-        model = gmdh.Mia()
-        model.fit(
-            X, y, k_best=8, test_size=0.33, polynomial_type=gmdh.PolynomialType.QUADRATIC, n_jobs=1, limit=0
-        )
-        return model
-
-    def by_gmdhpy():
-        model = Regressor(
-            ref_functions="quadratic",
-            manual_best_neurons_selection=True,
-            min_best_neurons_count=8,
-            max_best_neurons_count=8,
-            max_layer_count=8,
-            n_jobs=1,
-            verbose=0,
-        )
-        with contextlib.redirect_stdout(io.StringIO()):
-            model.fit(X, y)
-        return model
-
-    return {"jaxgp": lambda: GMDHRegressor(random_state=0).fit(X, y), "gmdh": by_gmdh, "GmdhPy": by_gmdhpy}
-
-
 def seconds(call, repeats):
     return float(np.median(timeit.repeat(call, number=1, repeat=repeats)))
 
@@ -132,8 +100,8 @@ if __name__ == "__main__":
         if "gep" in chosen:
             race(f"gep, {rows} rows", ours(papers.gep(), X, y), {"geppy": geppy(X, y)})
         if "gmdh" in chosen:
-            fits, (fresh, truth) = gmdh_fits(X, y), table(1000, seed=1)
-            race(f"GMDH, {rows} rows", fits["jaxgp"], {name: fits[name] for name in ("gmdh", "GmdhPy")})
-            print(
-                "  R²:", {name: round(r2_score(truth, fit().predict(fresh)), 4) for name, fit in fits.items()}
-            )
+            model = GMDHRegressor(random_state=0)
+            race(f"GMDH, {rows} rows", functools.partial(model.fit, X, y), {})
+            print(f"  jaxgp has R² {model.score(*table(1000, seed=1)):.4f}", flush=True)
+            script = Path(__file__).with_name("gmdh_peers.py")
+            subprocess.run([os.environ.get("GMDH_PYTHON", sys.executable), script, str(rows)], check=True)

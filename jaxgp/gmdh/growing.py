@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import jax
 import numpy as np
 
-from jaxgp.gmdh.network import Network, Unit, quadratic
+from jaxgp.gmdh.network import Network, Unit
 from jaxgp_kernels import annealing, quadratics
+from jaxgp_kernels.quadratics import Rows
 
 RANKING_SHARE = 1 / 3
 LEAST_GAIN = 1e-3
@@ -15,9 +16,7 @@ LEAST_GAIN = 1e-3
 MARGIN = 0.25
 """How far a unit's output may leave the range of the target, as a share of that range."""
 MOST_COLUMNS = 256
-TILE, ANNEALED_UNITS, ANNEALED_ROWS = 4096, 64, 512
-
-_moments = jax.jit(quadratics.moments)
+ANNEALED_UNITS, ANNEALED_ROWS = 64, 512
 
 
 @dataclass(frozen=True)
@@ -33,53 +32,69 @@ def grow(
     X: np.ndarray, y: np.ndarray, weights: np.ndarray, columns: Sequence[str], settings: Settings, seed: int
 ) -> Network:
     order = np.random.default_rng(seed).permutation(len(y))
-    cut = len(y) - int(RANKING_SHARE * len(y))
-    parts = slice(cut), slice(cut if cut < len(y) else 0, len(y))
     table, weights = np.vstack([np.take(X, order, axis=0).T, y[order]]), weights[order]
-    means = table @ weights / weights.sum()
-    table -= means[:, None]
-    sizes = np.abs(table).max(axis=1) + 1e-300  # taken out first, so that squares stay in range
-    table /= sizes[:, None]
-    spreads = np.where(np.ptp(table, axis=1) > 0, np.sqrt(table**2 @ weights / weights.sum()), 1 / sizes)
-    table /= spreads[:, None]
+    means, scales = _standardize(table, weights)
     inputs, target = table[:-1], table[-1]
-    low, high = target.min() - MARGIN * np.ptp(target), target.max() + MARGIN * np.ptp(target)
+    margin = MARGIN * np.ptp(target)
+    bounds = float(target.min() - margin), float(target.max() + margin)
     if settings.annealed_loss == "relative":
         weights = weights / np.abs(y[order])
-
     kept = _most_telling(inputs, target)
-    # Every layer has the same number of lines, so one compile serves them all. Unused lines are zero.
-    lines = np.zeros((max(2, len(kept)) + settings.width, len(y)))
-    lines[: len(kept)] = inputs[kept]
-    signals = np.array([*kept, *[-1] * (len(lines) - len(kept))])
-    signals[1] = max(signals[1], kept[0]) if len(kept) == 1 else signals[1]  # a lone column pairs with itself
-    lines[1] = inputs[signals[1]]
-    first_unit, pairs = len(lines) - settings.width, quadratics.pairs(len(lines))
+    kept = kept if len(kept) > 1 else np.repeat(kept, 2)  # a lone column pairs with itself
+    cut = len(y) - int(RANKING_SHARE * len(y))
+    fitting, ranking = (
+        Rows.cut(inputs[kept, part], target[part], weights[part], settings.width)
+        for part in (slice(cut), slice(cut % len(y), None))
+    )
+    units, output = _layers((fitting, ranking), kept, len(columns), bounds, settings, seed)
+    return Network(columns, means.tolist(), scales.tolist(), *bounds, _needed(units, output, len(columns)))
+
+
+def _standardize(table: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """In place; gives the means and the scales."""
+    shares, highest, lowest = weights / weights.sum(), table.max(axis=1), table.min(axis=1)
+    means = np.where(highest > lowest, table @ shares, highest)
+    ranges = np.where(highest > lowest, highest - lowest, 1)  # taken out first, so that squares stay in range
+    table -= means[:, None]
+    table /= ranges[:, None]
+    spreads = np.where(highest > lowest, np.sqrt(table**2 @ shares), 1)
+    table /= spreads[:, None]
+    return means, ranges * spreads
+
+
+def _layers(
+    parts: tuple[Rows, Rows],
+    kept: np.ndarray,
+    columns: int,
+    bounds: tuple[float, float],
+    settings: Settings,
+    seed: int,
+) -> tuple[list[Unit], int]:
+    """Every unit that survived a layer, and which of them is the best."""
+    signals = np.array([*kept, *[-1] * settings.width])  # what each line of the rows holds
+    pairs, survivors = quadratics.pairs(len(signals)), np.zeros((settings.width, 8))
     units: list[Unit] = []
     best, least = 0, np.inf
     for layer in range(settings.max_layers):
-        is_new = (signals[pairs] >= 0).all(axis=0) & (layer == 0 or pairs[1] >= first_unit)
-        if not is_new.any():
-            break
-        coefficients, errors = _solve(lines, target, weights, parts, is_new, settings, seed + layer)
-        ranked = np.argsort(errors, kind="stable")[: settings.width]
-        if not errors[ranked[0]] < (1 - LEAST_GAIN) * least - 1e-14:
+        parts, solved = quadratics.next_layer(parts, survivors, *bounds)
+        coefficients, errors = np.array(solved)[:, :6], np.asarray(solved)[:, 6]
+        is_new = (signals[pairs].min(axis=0) >= 0) & (layer == 0 or pairs[1] >= len(kept))
+        errors = np.where(is_new & np.isfinite(errors), errors, np.inf)
+        if settings.annealed_loss is not None:
+            errors = _anneal(
+                parts, pairs, coefficients, errors, 1 + (settings.annealed_loss == "squared"), seed + layer
+            )
+        ranked = np.argsort(errors, kind="stable")[: min(settings.width, np.sum(errors < np.inf))]
+        if not len(ranked) or not errors[ranked[0]] < (1 - LEAST_GAIN) * least - 1e-14:
             break
         best, least = len(units), errors[ranked[0]]
         ranked = ranked[: max(2, np.sum(errors[ranked] < errors[errors < np.inf].mean()))]
-        ranked = ranked[errors[ranked] < np.inf]
-        outputs = [quadratic(coefficients[at], *lines[pairs[:, at]]).clip(low, high) for at in ranked]
-        numbers = len(columns) + len(units) + np.arange(len(ranked))
-        units += [Unit(*signals[pairs[:, at]].tolist(), coefficients[at].tolist()) for at in ranked]
-        signals[first_unit if settings.keep_inputs else 0 :] = -1
-        signals[first_unit : first_unit + len(ranked)], lines[first_unit : first_unit + len(ranked)] = (
-            numbers,
-            outputs,
-        )
-    scales = (sizes * spreads).tolist()
-    return Network(
-        columns, means.tolist(), scales, float(low), float(high), _needed(units, best, len(columns))
-    )
+        survivors = np.zeros_like(survivors)
+        survivors[: len(ranked)] = np.hstack([pairs.T[ranked], coefficients[ranked]])
+        units += map(Unit, *signals[pairs[:, ranked]].tolist(), coefficients[ranked].tolist())
+        signals[len(kept) if settings.keep_inputs else 0 :] = -1
+        signals[len(kept) :][: len(ranked)] = columns + np.arange(best, len(units))
+    return units, best
 
 
 def _most_telling(inputs: np.ndarray, target: np.ndarray) -> np.ndarray:
@@ -91,50 +106,29 @@ def _most_telling(inputs: np.ndarray, target: np.ndarray) -> np.ndarray:
     )
 
 
-def _solve(
-    lines: np.ndarray,
-    target: np.ndarray,
-    weights: np.ndarray,
-    parts: tuple[slice, slice],
-    is_new: np.ndarray,
-    settings: Settings,
+def _anneal(
+    parts: tuple[Rows, Rows],
+    pairs: np.ndarray,
+    coefficients: np.ndarray,
+    errors: np.ndarray,
+    power: int,
     seed: int,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Every unit's coefficients from the first part of the rows, and its error on the second."""
-    sums = [_summed_moments(lines[:, part], target[part], weights[part]) for part in parts]
-    coefficients, errors = map(np.array, quadratics.solve_layer(*sums))
-    errors = np.where(is_new & np.isfinite(errors), errors, np.inf)
-    if settings.annealed_loss is None:
-        return coefficients, errors
-    chosen, power = (
-        np.argsort(errors, kind="stable")[:ANNEALED_UNITS],
-        1 + (settings.annealed_loss == "squared"),
+) -> np.ndarray:
+    """Refit the most promising units' coefficients in place, on a sample of rows, and give their new errors."""
+    chosen = np.argsort(errors, kind="stable")[:ANNEALED_UNITS]
+
+    def sample(rows: Rows, most: int | None) -> tuple:
+        inputs, y, weights = (np.asarray(array[0])[..., :most] for array in rows)
+        return quadratics.monomials(*inputs[pairs[:, chosen]]), y, weights / weights.sum()
+
+    fitting, ranking, losses = (
+        sample(parts[0], ANNEALED_ROWS),
+        sample(parts[1], None),
+        np.full(len(errors), np.inf),
     )
-    a, b = quadratics.pairs(len(lines))[:, chosen]
-
-    def rows(part: slice, most: int) -> tuple:
-        terms = quadratics.monomials(lines[a, part][:, :most], lines[b, part][:, :most])
-        return terms, target[part][:most], weights[part][:most] / weights[part][:most].sum()
-
-    coefficients[chosen] = annealing.anneal(
-        jax.random.key(seed), coefficients[chosen], *rows(parts[0], ANNEALED_ROWS), power=power
-    )
-    losses = np.full(len(errors), np.inf)
-    losses[chosen] = annealing.mean_losses(coefficients[chosen, None], *rows(parts[1], TILE), power=power)[
-        :, 0
-    ]
-    return coefficients, np.where(errors < np.inf, losses, np.inf)
-
-
-def _summed_moments(lines: np.ndarray, target: np.ndarray, weights: np.ndarray) -> quadratics.Moments:
-    tile = TILE if len(target) > TILE // 4 else TILE // 4
-    tiles = []
-    for first in range(0, len(target), tile):
-        pieces = [array[..., first : first + tile] for array in (lines, target, weights)]
-        short = tile - len(pieces[1])
-        pieces = [np.concatenate([piece, np.zeros((*piece.shape[:-1], short))], axis=-1) for piece in pieces]
-        tiles.append(jax.device_get(_moments(*pieces)))
-    return quadratics.Moments(*[sum(field) for field in zip(*tiles, strict=True)])
+    coefficients[chosen] = annealing.anneal(jax.random.key(seed), coefficients[chosen], *fitting, power=power)
+    losses[chosen] = annealing.mean_losses(coefficients[chosen, None], *ranking, power=power)[:, 0]
+    return np.where(errors < np.inf, losses, np.inf)
 
 
 def _needed(units: list[Unit], output: int, columns: int) -> list[Unit]:

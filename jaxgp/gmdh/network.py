@@ -8,6 +8,7 @@ import numpy as np
 
 from jaxgp.formulas.formula import Formula
 from jaxgp.formulas.syntax import quoted
+from jaxgp_kernels.quadratics import quadratic
 
 _CACHED_ROWS = 8192
 
@@ -89,7 +90,3 @@ class Network:
 
     def __str__(self) -> str:
         return "\n".join(f"{name} = {formula}" for name, formula in self.equations().items())
-
-
-def quadratic(c: Any, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return c[0] + a * (c[1] + c[3] * a) + b * (c[2] + c[4] * b + c[5] * a)

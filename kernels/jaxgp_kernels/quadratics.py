@@ -3,15 +3,17 @@
 A unit's six coefficients go with `1, a, b, a², b², ab`.
 """
 
-from typing import NamedTuple
+import functools
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 from jaxtyping import Float
 
 _POWERS = np.array([(0, 0), (1, 0), (0, 1), (2, 0), (0, 2), (1, 1)])
+TILE = 2048
 RIDGE = 1e-11
 """Keeps the solve finite where inputs are constant or collinear."""
 
@@ -40,7 +42,6 @@ def pairs(columns: int) -> np.ndarray:
     return np.array(np.triu_indices(columns, 1))
 
 
-@jax.jit
 def solve_layer(fitting: Moments, ranking: Moments) -> tuple[Float[Array, "units 6"], Float[Array, " units"]]:
     """Each unit's least-squares coefficients on one set of rows, and its mean squared error on another."""
     gram, right = _normal_equations(fitting)
@@ -70,3 +71,47 @@ def _normal_equations(sums: Moments) -> tuple[Array, Array]:
 
 def monomials(a: Array, b: Array) -> Array:
     return jnp.stack([jnp.ones_like(a), a, b, a * a, b * b, a * b], axis=-2)
+
+
+def quadratic(c: Any, a: Any, b: Any) -> Any:
+    return c[0] + a * (c[1] + c[3] * a) + b * (c[2] + c[4] * b + c[5] * a)
+
+
+class Rows(NamedTuple):
+    """Rows in tiles, padded with rows of no weight. The last lines of inputs are a layer's outputs."""
+
+    inputs: Float[Array, "tiles columns rows"]
+    y: Float[Array, "tiles rows"]
+    weights: Float[Array, "tiles rows"]
+
+    @classmethod
+    def cut(cls, inputs: np.ndarray, y: np.ndarray, weights: np.ndarray, outputs: int) -> "Rows":
+        tile = min(-(-len(y) // 128) * 128, TILE)
+        padded = np.zeros((len(inputs) + outputs + 2, -(-len(y) // tile) * tile))
+        padded[: len(inputs), : len(y)], padded[-2:, : len(y)] = inputs, (y, weights)
+        tiles: Any = padded.reshape(len(padded), -1, tile)
+        return cls(tiles[:-2].swapaxes(0, 1), tiles[-2], tiles[-1])
+
+
+@functools.partial(jax.jit, donate_argnums=0)
+def next_layer(
+    parts: tuple[Rows, Rows], survivors: Float[Array, "width 8"], low: float, high: float
+) -> tuple[tuple[Rows, Rows], Float[Array, "units 7"]]:
+    """Replace the outputs by the survivors', then fit every unit on the first part and rank it on the second.
+
+    A survivor is its two inputs and its coefficients, and a unit its coefficients and its error.
+    """
+    (a, b), coefficients = survivors[:, :2].T.astype(jnp.int32), survivors[:, 2:].T[..., None]
+
+    def advanced(rows: Rows) -> tuple[Rows, Moments]:
+        def add_tile(sums: Moments, tile: Rows) -> tuple[Moments, Array]:
+            outputs = quadratic(coefficients, tile.inputs[a], tile.inputs[b]).clip(low, high)
+            inputs = jnp.concatenate([tile.inputs[: -len(outputs)], outputs])
+            return jax.tree.map(jnp.add, sums, moments(inputs, tile.y, tile.weights)), inputs
+
+        nothing = jax.tree.map(jnp.zeros_like, jax.eval_shape(moments, *[array[0] for array in rows]))
+        sums, inputs = lax.scan(add_tile, nothing, rows)
+        return rows._replace(inputs=inputs), sums
+
+    (fitting, fitting_sums), (ranking, ranking_sums) = map(advanced, parts)
+    return (fitting, ranking), jnp.column_stack(solve_layer(fitting_sums, ranking_sums))
