@@ -83,10 +83,10 @@ GEP_VARIANTS = {
 }
 
 
-def gep_runs(X, y, operators, runs, **options):
+def gep_runs(X, y, operators, population, generations, **options):
     for name, switches in GEP_VARIANTS.items():
         strategy = papers.gep(**{"elitism": False} | switches | options)
-        yield name, *winners(strategy, X, y, operators, 31, 50, 100, runs)[:2]
+        yield name, *winners(strategy, X, y, operators, 31, population, generations, runs=50)[:2]
 
 
 def mixed_dynamic_gep():
@@ -98,7 +98,7 @@ def mixed_dynamic_gep():
         ("Schaffer F6", plane, schaffer, ARITHMETIC + " sin sqrt", True),
     ]:
         print(f"2. {title}: best fitness a row, of 100, as mean ± standard error")
-        for name, _, losses in gep_runs(X, y, operators, 50, relative=relative):
+        for name, _, losses in gep_runs(X, y, operators, 20, 20, relative=relative):
             print(f"  {name}: {100 - losses.mean():.1f} ± {losses.std() / 50**0.5:.1f}")
         errors = np.abs(auto(X, y).predict(X) - y) * (100 / y if relative else 1)
         report("auto", 100 - np.minimum(errors, 100).mean())
@@ -108,7 +108,7 @@ def mixed_dynamic_gep():
     (X, y), (later, truth) = (
         (t[:, :-1], t[:, -1]) for t in (lagged.loc[1756:1859].values, lagged.loc[1860:1864].values)
     )
-    for name, formulas, _ in gep_runs(X, y, ARITHMETIC, 50):
+    for name, formulas, _ in gep_runs(X, y, ARITHMETIC, 50, 100):
         report(name, [np.abs(formula(later) - truth).sum() for formula in formulas])
     for name, model in ("linear", LinearRegression().fit(X, y)), ("auto", auto(X, y)):
         report(name, np.abs(model.predict(later) - truth).sum())
@@ -139,7 +139,8 @@ def runoff_gp():
             "runoff-gp": [SymbolicRegressor(strategy="runoff-gp", random_state=seed) for seed in range(3)],
             "linear": [LinearRegression()],
             "network": [
-                make_pipeline(StandardScaler(), MLPRegressor([10], random_state=seed)) for seed in range(3)
+                make_pipeline(StandardScaler(), MLPRegressor(hidden_layer_sizes=[10], random_state=seed))
+                for seed in range(3)
             ],
             "auto": [SymbolicRegressor(random_state=0, max_time=5)],
         }.items():
