@@ -13,7 +13,7 @@ from jaxgp_kernels.encoding import Encoding
 from jaxgp_kernels.lowering import LEFT, OPERATOR, RESULT, RIGHT, WIDTH, Program, lower
 from jaxgp_kernels.operators import Operator
 
-TILE_BYTES = 8192
+TILE_BYTES = 4096
 
 Loss = Callable[[Array, Array], Array]
 """The loss of each row, from `(prediction, target)`."""
