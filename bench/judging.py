@@ -22,7 +22,7 @@ def r2(formula, X, y):
 
 
 def is_the_law(formula, law, X, y, noise):
-    """Short, near the clean rows as it is, exact on them once its decimals are refitted, and with no dead part."""
+    """Short, near the clean rows, exact on them once its decimals are refitted, and with no dead part."""
     rms = np.linalg.norm(y) / np.sqrt(len(y))
     is_near = np.linalg.norm(predictions(formula, X) - y) / np.sqrt(len(y)) <= rms * max(noise, 1e-4)
     if not is_near or size(formula) > 6 + 1.5 * size(law):

@@ -1,4 +1,4 @@
-"""The methods that `recovery.py` compares. Each takes `(X, y, seconds, seed)` and gives a formula in x0, x1, ..."""
+"""What `recovery.py` compares. Each takes `(X, y, seconds, seed)` and gives a formula in x0, x1, ..."""
 
 import functools
 

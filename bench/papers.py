@@ -66,9 +66,8 @@ def improved_gp():
         for make in (papers.gp, papers.improved_gp):
             formulas, _, reports = winners(make(0.6, 0.01, leaves), X, y, operators, 25, 20, 50, runs=50)
             report(make.__name__, [rmse(formula(X), y) for formula in formulas])
-            print(
-                f"    successes {reports.is_solved[:, -1].sum()}, last diversity {reports.diversity[:, -1].mean():.2f}"
-            )
+            solved, diversity = reports.is_solved[:, -1].sum(), reports.diversity[:, -1].mean()
+            print(f"    successes {solved}, last diversity {diversity:.2f}")
         model = auto(X, y)
         report(f"auto, {model.formula_}", rmse(model.predict(X), y))
         report(f"auto, best on the front, {model.formulas_[-1]}", rmse(model.predict(X, -1), y))

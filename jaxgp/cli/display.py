@@ -23,7 +23,8 @@ def show_model(model: Any) -> None:
 def show_backtest(trial: Any, horizon: int) -> None:
     ours, naive = (((trial[name] - trial.actual) ** 2).mean() ** 0.5 for name in ("forecast", "naive"))
     note(
-        f"Backtest of {len(trial)} forecasts {horizon} ahead: RMSE {ours:.4g}; the last known value gives {naive:.4g}"
+        f"Backtest of {len(trial)} forecasts {horizon} ahead: RMSE {ours:.4g}; "
+        f"the last known value gives {naive:.4g}"
     )
 
 

@@ -43,7 +43,7 @@ class Forecaster(BaseEstimator):
         return self
 
     def forecast(self, steps: int, X: Any = None) -> np.ndarray:
-        """The next `steps` values, each fed into the following. `X` has the outside columns for those steps."""
+        """The next `steps` values, each fed into the following. `X` has their outside columns."""
         check_is_fitted(self)
         validation.require_whole("steps", steps, 10**6)
         if (X is None) != (not self.outside_names_):
@@ -55,7 +55,7 @@ class Forecaster(BaseEstimator):
         return self._ahead(self.recent_[None], outside[self.outside_names_], steps)[0]
 
     def backtest(self, series: Any, X: Any = None, *, test_size: int, horizon: int = 1) -> pd.DataFrame:
-        """Fit a copy on all but the last `test_size` values, and forecast each of those from `horizon` before.
+        """Fit a copy on all but the last `test_size` values, and forecast each from `horizon` before.
 
         Gives `actual` and `forecast`, by position in the series, and `naive`: the last known value.
         """
@@ -88,7 +88,7 @@ class Forecaster(BaseEstimator):
         return pd.concat([lagged, outside.reset_index(drop=True)], axis=1)
 
     def _checked_lags(self) -> list[int]:
-        lags = list(np.ravel(self.lags))
+        lags = np.ravel(self.lags).tolist()
         for lag in lags or [None]:
             validation.require_whole("each lag", lag, 10**5)
         return sorted(set(lags)) if np.ndim(self.lags) else list(range(1, lags[0] + 1))

@@ -104,7 +104,7 @@ class SymbolicRegressor(Regressor):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, callback: Callback | None = None) -> Self:
-        """Search afresh. Ctrl-C ends the search and keeps the best so far, as does a `callback` that returns true."""
+        """Search afresh. Ctrl-C, or a `callback` that returns true, ends it and keeps the best so far."""
         deadline = time.monotonic() + SEARCH_SHARE * self._checked_max_time()
         strategy = self._checked_strategy()
         operators = operators_named(strategy.operators if self.operators is None else self.operators)
@@ -126,7 +126,7 @@ class SymbolicRegressor(Regressor):
             def watch(generation: int, state: Any, report: Report) -> bool | None:
                 history.append(np.array(report[:3], float))
                 show(generation, history[-1][0])
-                return callback and callback(generation, state, report)  # type: ignore[return-value]
+                return callback and callback(generation, state, report)
 
             state = evolve(strategy, task, jax.random.key(self._seed()), self.generations, watch)
             try:

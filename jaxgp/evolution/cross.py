@@ -28,7 +28,7 @@ def _subtree_crossover(rate: float, key: Array, parents: Population) -> Populati
 
 
 def point_recombination(rate: float, points: int = 1) -> Vary:
-    """Mates' K-expressions, or other strings whose positions keep their meaning, change sides at `points` cuts."""
+    """Mates' K-expressions, or other position-bound strings, change sides at `points` cuts."""
     return Partial(with_static(_point_recombination, points), rate)
 
 

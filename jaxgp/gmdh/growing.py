@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from jaxgp.gmdh.network import Network, Unit
@@ -114,10 +116,10 @@ def _anneal(
     power: int,
     seed: int,
 ) -> np.ndarray:
-    """Refit the most promising units' coefficients in place, on a sample of rows, and give their new errors."""
+    """Refit the most promising units in place, on a sample of rows, and give their new errors."""
     chosen = np.argsort(errors, kind="stable")[:ANNEALED_UNITS]
 
-    def sample(rows: Rows, most: int | None) -> tuple:
+    def sample(rows: Rows, most: int | None) -> tuple[Any, Any, Any]:
         inputs, y, weights = (np.asarray(array[0])[..., :most] for array in rows)
         return quadratics.monomials(*inputs[pairs[:, chosen]]), y, weights / weights.sum()
 
@@ -127,7 +129,7 @@ def _anneal(
         np.full(len(errors), np.inf),
     )
     coefficients[chosen] = annealing.anneal(jax.random.key(seed), coefficients[chosen], *fitting, power=power)
-    losses[chosen] = annealing.mean_losses(coefficients[chosen, None], *ranking, power=power)[:, 0]
+    losses[chosen] = annealing.mean_losses(jnp.asarray(coefficients[chosen, None]), *ranking, power)[:, 0]
     return np.where(errors < np.inf, losses, np.inf)
 
 

@@ -1,5 +1,6 @@
 """Gene expression programming: Ferreira's, and Du, Yu and Su's with mixed selection and dynamic rates."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -49,7 +50,7 @@ def gep(
 
 def mixed_dynamic_gep(**options: Any) -> ev.Strategy:
     """Both changes react to a fall in the best, so the best ever is kept outside the population."""
-    return gep(**{"mixed": True, "dynamic": True, "elitism": False} | options)
+    return functools.partial(gep, mixed=True, dynamic=True, elitism=False)(**options)
 
 
 def _shortfall(band: float, relative: bool, prediction: Array, target: Array) -> Array:

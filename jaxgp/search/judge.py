@@ -49,7 +49,7 @@ class Judge:
         self.spread = max(self.loss((self.mean,)), self.floor)
 
     def learn_from(self, nodes: Nodes) -> bool:
-        """Take on the rows of the whole table where a formula fails far worse than here; true if there are any."""
+        """Take on any rows of the table where a formula fails far worse than here, and say if there were."""
         if len(self.y) == len(self._task.y):
             return False
         errors = np.nan_to_num(np.abs(Formula(nodes, self._columns)(self._task.X) - self._task.y), nan=np.inf)

@@ -33,7 +33,7 @@ def anneal(
     weights: Array,
     power: int,
 ) -> Float[Array, "units 6"]:
-    """The best coefficients ever seen. A chromosome is six strings of bits, one of which starts at the centre."""
+    """The best coefficients ever seen. A chromosome is six strings of bits; one starts at the centre."""
     shape, units = (len(centres), INDIVIDUALS), jnp.arange(len(centres))[:, None]
     middle = 2 ** (BITS - 1)
 
@@ -72,7 +72,7 @@ def anneal(
     genes = jax.random.randint(start_key, (*shape, 6), middle // 2, 3 * middle // 2).at[:, 0].set(middle)
     genes ^= genes >> 1
     losses = mean_losses(decoded(genes), terms, y, weights, power)
-    start = genes, losses, FIRST_TEMPERATURE * losses[:, :1]
+    start: tuple = genes, losses, FIRST_TEMPERATURE * losses[:, :1]
     _, (bests, least) = lax.scan(generation, start, jax.random.split(key, GENERATIONS))
     best = decoded(bests[least.argmin(axis=0), units[:, 0]][:, None])[:, 0]
     return jnp.where(least.min(axis=0)[:, None] < losses[:, :1], best, centres)
