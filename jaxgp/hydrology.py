@@ -16,7 +16,7 @@ __all__ = ["RunoffModel", "antecedent_index", "areal_rain", "calibrate_decay", "
 
 
 def areal_rain(gauges: Any, weights: Any = None) -> np.ndarray:
-    """`P = Σ w * P_gauge`, from a column for each gauge. Weights may be areas: they are scaled to sum to 1."""
+    """`P = Σ w * P_gauge`, from a column for each gauge. The weights are scaled to sum to 1."""
     gauges = as_features(gauges)
     weights = np.ones(gauges.shape[1]) if weights is None else np.asarray(weights, float)
     if weights.shape != gauges.shape[1:] or not (weights.min() >= 0 and 0 < weights.sum() < np.inf):

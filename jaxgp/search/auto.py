@@ -23,8 +23,11 @@ MOST_STEPS = 600
 FEW_ROWS, MANY_ROWS = 128, 2048
 SHORT_LAW, LONG_LAW = 32, 60
 """Caps on the cost of a parent."""
-PATIENCE, MOST_EPISODES = 4, 8
-"""With no budget, the search ends after this many fruitless reviews in a row, or this many episodes."""
+PATIENCE, MOST_WORK = 4, 220_000
+"""With no budget, the search ends after this many fruitless reviews in a row, or this much work.
+
+A step's work is its sample's rows, plus `FEW_ROWS` for what does not depend on them.
+"""
 
 
 def auto(seeding: bool = True, evolving: bool = True) -> Strategy:
@@ -68,7 +71,7 @@ class Search:
         self._rng = np.random.default_rng(np.asarray(jax.random.key_data(key)))
         self._seeding, self._evolving = seeding, evolving
         self.judge = Judge(task)
-        self.hall, self.episodes = Hall(self.judge), 0
+        self.hall, self.episodes, self._work = Hall(self.judge), 0, 0
         self._episode = self._new_episode()
         self._steps = self._run()
 
@@ -76,11 +79,12 @@ class Search:
     def step(self) -> Report:
         hall, found = self.hall, next(self._steps)
         hall.glance(self._episode, found)
+        self._work += FEW_ROWS + len(self._episode.sample.y)
         has_seen_enough_rows = self.episodes >= 2 or len(self.judge.y) <= 2 * FEW_ROWS
         is_stalled = has_seen_enough_rows and hall.idle_reviews >= PATIENCE + hall.fruitful_reviews
         losses = [member.loss for member in found or self._episode.archive.members()]
         spread = float(np.mean(losses)), len(set(losses)) / len(losses)
-        return Report(hall.least_loss, *spread, hall.is_solved, is_stalled or self.episodes >= MOST_EPISODES)
+        return Report(hall.least_loss, *spread, hall.is_solved, is_stalled or self._work >= MOST_WORK)
 
     @np.errstate(all="ignore")
     def best(self) -> list[Sequence[Node]]:

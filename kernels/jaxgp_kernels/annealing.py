@@ -1,6 +1,7 @@
 """The coefficients of many GMDH units at once, by a binary genetic algorithm with simulated annealing."""
 
 import functools
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -12,6 +13,8 @@ REACH = 0.5
 """How far a coefficient may lie from its centre, on standardized inputs."""
 FIRST_TEMPERATURE, COOLING = 0.05, 0.94
 """The temperature is a share of the centre's loss, and falls by this factor each generation."""
+_State = tuple[Array, Array, Array]
+"""Genes, losses and temperatures."""
 
 
 def mean_losses(coefficients: Array, terms: Array, y: Array, weights: Array, power: int) -> Array:
@@ -52,7 +55,7 @@ def anneal(
         is_taken = metropolis(key, losses, new_losses, temperature)
         return jnp.where(is_taken[..., None], new, genes), jnp.where(is_taken, new_losses, losses)
 
-    def generation(state: tuple, key: Array) -> tuple[tuple, tuple[Array, Array]]:
+    def generation(state: _State, key: Array) -> tuple[_State, tuple[Array, Array]]:
         (genes, losses, temperature), keys = state, jax.random.split(key, 5)
         first, second = jax.random.randint(keys[0], (2, *shape), 0, INDIVIDUALS)
         winners = jnp.where(losses[units, first] <= losses[units, second], first, second)
@@ -72,7 +75,8 @@ def anneal(
     genes = jax.random.randint(start_key, (*shape, 6), middle // 2, 3 * middle // 2).at[:, 0].set(middle)
     genes ^= genes >> 1
     losses = mean_losses(decoded(genes), terms, y, weights, power)
-    start: tuple = genes, losses, FIRST_TEMPERATURE * losses[:, :1]
-    _, (bests, least) = lax.scan(generation, start, jax.random.split(key, GENERATIONS))
+    start = genes, losses, FIRST_TEMPERATURE * losses[:, :1]
+    record: Any = lax.scan(generation, start, jax.random.split(key, GENERATIONS))[1]
+    bests, least = record
     best = decoded(bests[least.argmin(axis=0), units[:, 0]][:, None])[:, 0]
     return jnp.where(least.min(axis=0)[:, None] < losses[:, :1], best, centres)
