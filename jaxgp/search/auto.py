@@ -23,10 +23,10 @@ MOST_STEPS = 600
 FEW_ROWS, MANY_ROWS = 128, 2048
 SHORT_LAW, LONG_LAW = 32, 60
 """Caps on the cost of a parent."""
-PATIENCE, MOST_WORK = 4, 220_000
+PATIENCE, MOST_WORK, STEP_WORK = 4, 220_000, 400
 """With no budget, the search ends after this many fruitless reviews in a row, or this much work.
 
-A step's work is its sample's rows, plus `FEW_ROWS` for what does not depend on them.
+A step's work is its sample's rows, plus `STEP_WORK` for what does not depend on them.
 """
 
 
@@ -79,7 +79,7 @@ class Search:
     def step(self) -> Report:
         hall, found = self.hall, next(self._steps)
         hall.glance(self._episode, found)
-        self._work += FEW_ROWS + len(self._episode.sample.y)
+        self._work += STEP_WORK + len(self._episode.sample.y)
         has_seen_enough_rows = self.episodes >= 2 or len(self.judge.y) <= 2 * FEW_ROWS
         is_stalled = has_seen_enough_rows and hall.idle_reviews >= PATIENCE + hall.fruitful_reviews
         losses = [member.loss for member in found or self._episode.archive.members()]
