@@ -79,8 +79,7 @@ def _from_text(path: Path, landmarks: Sequence[str], decimal: str | None) -> pd.
             )
 
     try:
-        cells = parse(None)
-        if decimal == "," or separator == ";" or has_grouped_digits(cells):
+        if decimal == "," or separator == ";" or has_grouped_digits(cells := parse(None)):
             cells = with_plain_numbers(parse(str), decimal, dots_may_group=separator == ";")
     except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
         raise ValueError(

@@ -37,3 +37,7 @@ def fold(
         else:
             stack.append(number(node) if isinstance(node, float) else column(node))
     return stack.pop()
+
+
+def fitted_numbers(nodes: Sequence[Node]) -> int:
+    return sum(type(node) is float for node in nodes)

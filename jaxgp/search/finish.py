@@ -9,7 +9,7 @@ import numpy as np
 from jaxgp.evolution.strategy import Task
 from jaxgp.formulas.algebra import from_nodes
 from jaxgp.formulas.formula import Formula, numbered_columns
-from jaxgp.formulas.nodes import Node
+from jaxgp.formulas.nodes import Node, fitted_numbers
 from jaxgp.formulas.rewriting import factored
 from jaxgp.formulas.spelling import Nodes
 from jaxgp.formulas.terms import Term
@@ -131,5 +131,5 @@ def _is_overfitted(judge: Judge, member: Member, chosen: Member) -> bool:
     """Whether a formula larger than the choice promises too little on new rows to be worth showing."""
     ratio = chosen.loss * judge.doubt(chosen.nodes) / (member.loss * judge.doubt(member.nodes) + judge.floor)
     gain = len(judge.y) / 2 * math.log(ratio + 1e-300)
-    has_too_many_numbers = 3 * sum(type(node) is float for node in member.nodes) > len(judge.y)
+    has_too_many_numbers = 3 * fitted_numbers(member.nodes) > len(judge.y)
     return has_too_many_numbers or gain < LEAST_GAIN * (len(member.nodes) - len(chosen.nodes))

@@ -61,8 +61,9 @@ class Hall:
             if is_new and member.loss < 1e10 * episode.archive.floor:
                 episode.archive.add(polished := episode.sample.candidates([member.term], 100, 0))
                 if polished and judge.is_exact(polished[0].nodes) and self._holds_everywhere(polished[0]):
-                    self._accept(pruned(judge, episode.sample, polished[0])[-1])
-                    episode.archive.add([self._solution or member])
+                    solution = pruned(judge, episode.sample, polished[0])[-1]
+                    self._accept(solution)
+                    episode.archive.add([solution])
 
     def _holds_everywhere(self, candidate: Candidate) -> bool:
         """If not, the judge now has other rows, and all that was measured on the old ones is void."""

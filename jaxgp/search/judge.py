@@ -7,6 +7,7 @@ import numpy as np
 from jaxgp.evolution.strategy import Task
 from jaxgp.formulas.algebra import add, from_nodes
 from jaxgp.formulas.formula import Formula, numbered_columns
+from jaxgp.formulas.nodes import fitted_numbers
 from jaxgp.formulas.rewriting import expanded, with_free_coefficient
 from jaxgp.formulas.spelling import Nodes
 from jaxgp.formulas.terms import Sum, Term
@@ -68,7 +69,7 @@ class Judge:
 
     def is_exact(self, nodes: Nodes) -> bool:
         """Whether a formula leaves only rounding, on enough rows for that to be no accident."""
-        numbers, formula = _fitted_numbers(nodes), Formula(nodes, self._columns)
+        numbers, formula = fitted_numbers(nodes), Formula(nodes, self._columns)
         if len(self.y) < 2 * numbers + 2 and len(nodes) > 1:
             return False
         return noise.is_exact(
@@ -95,7 +96,7 @@ class Judge:
         else:
             variance = max(noise.likeliest_noise(self.y, prediction, self.weights)[1], 1e-10 * self.floor)
             variance *= self.doubt(nodes)
-        spare_rows = max(min(len(self.y), MOST_EVIDENCE) - _fitted_numbers(nodes) - 1, 0)
+        spare_rows = max(min(len(self.y), MOST_EVIDENCE) - fitted_numbers(nodes) - 1, 0)
         # Among many columns more formulas fit by chance, so naming one costs more.
         naming = sum(type(node) is int for node in nodes) * max(math.log(len(self._columns) / 4), 0)
         share = variance / self.spread
@@ -120,7 +121,3 @@ class Judge:
         summands = expanded(term).summands if isinstance(term.lone_base, Sum) else (term,)
         changed = tuple(map(checked, summands))
         return term if changed == summands else add(*changed)
-
-
-def _fitted_numbers(nodes: Nodes) -> int:
-    return sum(type(node) is float for node in nodes)

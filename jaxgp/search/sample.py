@@ -45,8 +45,8 @@ class Language:
         nodes = self.spell(term) or ()
         return Candidate(term, nodes, cost_of(term, nodes), loss)
 
-    def allows(self, *terms: Term) -> bool:
-        return all(0 < len(self.spell(term) or ()) <= self.max_size for term in terms)
+    def allows(self, term: Term) -> bool:
+        return 0 < len(self.spell(term) or ()) <= self.max_size
 
 
 class Candidate(NamedTuple):
