@@ -17,8 +17,8 @@ from jaxgp.formulas.nodes import Node
 from jaxgp.genomes.population import Population
 from jaxgp.genomes.refining import refine
 from jaxgp.genomes.scoring import fitness, squared_error
-from jaxgp_kernels.cpu.interpreter import Loss
 from jaxgp_kernels.encoding import Encoding, Order
+from jaxgp_kernels.losses import Loss
 
 Score = Callable[[Population, Array, Array, Array | None], Scored]
 """`(population, X, y, weights) -> scored`; it may also change the formulas."""

@@ -12,11 +12,11 @@ from jax.typing import ArrayLike
 from jaxgp.genomes.population import Population
 from jaxgp.genomes.scoring import as_column, as_table
 from jaxgp_kernels.cpu.gradients import losses_and_gradients
-from jaxgp_kernels.cpu.interpreter import Loss
 from jaxgp_kernels.cpu.least_squares import least_squares
 from jaxgp_kernels.cpu.loops import wide_jit
 from jaxgp_kernels.cpu.threads import across_cores
 from jaxgp_kernels.encoding import Encoding
+from jaxgp_kernels.losses import Loss
 from jaxgp_kernels.tiles import Tiles
 
 _cut = jax.jit(Tiles.cut)

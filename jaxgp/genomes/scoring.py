@@ -9,8 +9,8 @@ from jaxtyping import Float
 
 from jaxgp.genomes.population import Population
 from jaxgp_kernels.cpu import interpreter
-from jaxgp_kernels.cpu.interpreter import Loss
 from jaxgp_kernels.cpu.threads import across_cores
+from jaxgp_kernels.losses import Loss
 
 
 def squared_error(prediction: Array, target: Array) -> Array:

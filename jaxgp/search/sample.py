@@ -17,14 +17,15 @@ from jaxgp.formulas.terms import ABS, LOG, Base, Column, Term, as_term, values_o
 from jaxgp.genomes.population import decode, encode
 from jaxgp.search.cost import cost_of
 from jaxgp.search.linear import nearest_multiple, safe_log
+from jaxgp_kernels.backends import BATCH
 from jaxgp_kernels.cpu.least_squares import least_squares
 from jaxgp_kernels.cpu.threads import in_batches
 from jaxgp_kernels.encoding import Encoding
 from jaxgp_kernels.operators import OPERATORS
-from jaxgp_kernels.tiles import TILE, Tiles
+from jaxgp_kernels.tiles import Tiles
 
 # One shape of everything, with every operator, makes one compile serve nearly every table.
-LENGTH, BATCH, CAPACITY, LINES = 128, 64, 23, 4096
+LENGTH, CAPACITY = 128, 23
 ENCODING = Encoding()
 ANY_SPELLING = Speller(OPERATORS.values())
 
@@ -73,8 +74,7 @@ class Sample:
             self.X = X = np.column_stack([X, self.logs])
             pairs = zip(language.columns, centres.tolist(), strict=True)
             self._meanings += [add(call(LOG, call(ABS, column)), Term(-centre)) for column, centre in pairs]
-        lines = (X.shape[1] + 2) * math.ceil(len(X) / TILE)
-        self._tiles = jax.device_put(Tiles.cut(X, y, weights, max(LINES, 1 << (lines - 1).bit_length())))
+        self._tiles = jax.device_put(Tiles.padded(X, y, weights))
 
     def fit(self, formulas: Sequence[Sequence[Node]], steps: int, tolerance: float) -> "Fits":
         length = max(LENGTH, 1 << (max(map(len, formulas)) - 1).bit_length())

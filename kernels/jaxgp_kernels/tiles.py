@@ -8,6 +8,8 @@ from jaxtyping import Float
 from jaxgp_kernels.cpu.loops import get
 
 TILE = 128
+LINES = 4096
+"""What a padded table has at least."""
 
 
 class Tiles(NamedTuple):
@@ -27,6 +29,12 @@ class Tiles(NamedTuple):
         count, width = len(table) // TILE, table.shape[1]
         cut = table.reshape(count, TILE, width).transpose(0, 2, 1).reshape(-1, TILE)
         return cls(xp.pad(cut, [(0, max(lines - len(cut), 0)), (0, 0)]), xp.int32(width), xp.int32(count))
+
+    @classmethod
+    def padded(cls, X: Any, y: Any, weights: Any) -> "Tiles":
+        """Tiles in one of few shapes, and in the same one for every small table."""
+        lines = (X.shape[1] + 2) * -(-len(X) // TILE)
+        return cls.cut(X, y, weights, max(LINES, 1 << (lines - 1).bit_length()))
 
     def column(self, tile: Array, feature: Array) -> Array:
         return get(self.lines, tile * self.width + feature)

@@ -41,9 +41,16 @@ class Scratch(NamedTuple):
 
 
 def make_plan(tokens: Int[Array, " length"], encoding: Encoding, capacity: int) -> Plan:
-    """Plan for the first `capacity` constants that the program meets; any others stay as they are."""
+    """Plan for the first `capacity` constants of the genome; any others stay as they are."""
     length = len(tokens)
     program = lower(tokens, encoding, keep_values=True)
+
+    def count_constant(position: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
+        before, count = state
+        return put(before, count, position), count + (get(tokens, position) == CONSTANT)
+
+    zero, blank = jnp.int32(0), jnp.zeros(length + 1, jnp.int32)
+    before, _ = repeat(jnp.minimum(2 * program.size, length), count_constant, (blank, zero))
 
     def visit(step: Array, state: tuple[Array, ...]) -> tuple[Array, ...]:
         edges, edge_count, ranks, constant_count, varies = state
@@ -51,13 +58,13 @@ def make_plan(tokens: Int[Array, " length"], encoding: Encoding, capacity: int) 
         at = WIDTH * instruction + LEFT + (step & 1)
         operand = get(program.code, at)
         # An operand that no token filled reads 0, a slot that never varies.
-        is_fitted = (operand < 0) & (get(tokens, ~operand) == CONSTANT) & (constant_count < capacity)
+        rank = get(before, ~operand)
+        is_fitted = (operand < 0) & (get(tokens, ~operand) == CONSTANT) & (rank < capacity)
         is_edge = is_fitted | ((operand > 0) & (operand < length) & (get(varies, operand) > 0))
-        ranks = put(ranks, constant_count, jnp.where(is_fitted, ~operand, length))
+        ranks = put(ranks, rank, jnp.where(is_fitted, ~operand, length))
         varies = put(varies, 1, jnp.where(is_edge, instruction, 0))
         return put(edges, at, edge_count), edge_count + is_edge, ranks, constant_count + is_fitted, varies
 
-    zero, blank = jnp.int32(0), jnp.zeros(length + 1, jnp.int32)
     edges, edge_count, ranks, constant_count, _ = repeat(
         2 * program.size, visit, (blank, zero, blank - 1, zero, blank)
     )

@@ -6,9 +6,10 @@ from jax import Array
 from jaxtyping import Float, Int
 
 from jaxgp_kernels.cpu.derivatives import Scratch, by_position, linearize, make_plan
-from jaxgp_kernels.cpu.interpreter import Loss, finite_or_worst, weighted_loss
+from jaxgp_kernels.cpu.interpreter import finite_or_worst, weighted_loss
 from jaxgp_kernels.cpu.loops import fold, get, native, put, repeat
 from jaxgp_kernels.encoding import Encoding
+from jaxgp_kernels.losses import Loss
 from jaxgp_kernels.tiles import Tiles
 
 

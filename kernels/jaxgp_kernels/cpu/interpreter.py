@@ -10,13 +10,12 @@ from jaxtyping import Float, Int
 
 from jaxgp_kernels.cpu.loops import VECTOR_BYTES, fold, get, native, put, repeat, wide_jit
 from jaxgp_kernels.encoding import Encoding
+from jaxgp_kernels.losses import Loss
 from jaxgp_kernels.lowering import LEFT, OPERATOR, RESULT, RIGHT, WIDTH, Program, lower
 from jaxgp_kernels.operators import Operator
 
 TILE_BYTES = 4096
 
-Loss = Callable[[Array, Array], Array]
-"""The loss of each row, from `(prediction, target)`."""
 Read = Callable[[Array, Array], Array]
 """An operand's tile, from `(slots, operand)`."""
 

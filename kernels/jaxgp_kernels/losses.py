@@ -1,0 +1,34 @@
+"""Any differentiable loss as a weighted least-squares problem near a prediction."""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+Loss = Callable[[Array, Array], Array]
+"""The loss of each row, from `(prediction, target)`."""
+
+NEAREST = 1e-9
+"""The share of its target by which a row is taken to be off at least, so that a kink has a finite weight."""
+
+
+def linearized(loss: Loss | None, prediction: Array, target: Array) -> tuple[Array, Array, Array]:
+    """Each row's loss, and the `root` and `residual` with which `(residual - root * step)**2` stands for it.
+
+    None is squared error. The parabola is at least as steep as one with its foot at the target, which
+    makes a step safe also for a loss with straight sides.
+    """
+    error = prediction - target
+    if loss is None:
+        return error**2, jnp.ones_like(error), -error
+
+    def slope_at(point: Array) -> Array:
+        return jax.jvp(lambda point: loss(point, target), [point], [jnp.ones_like(point)])[1]
+
+    precision = jnp.finfo(error.dtype)
+    least = max(NEAREST, 8 * precision.eps) * jnp.abs(target) + precision.tiny**0.25
+    gap = jnp.where(jnp.abs(error) < least, jnp.where(error < 0, -least, least), error)
+    slope, bend = jax.jvp(slope_at, [target + gap], [jnp.ones_like(gap)])
+    root = jnp.sqrt(jnp.maximum(jnp.abs(slope / gap), bend) / 2)
+    return loss(prediction, target), root, jnp.where(root > 0, -slope / gap * error / (2 * root), 0)
