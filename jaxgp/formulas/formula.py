@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from jaxgp.formulas.custom import operators_from
 from jaxgp.formulas.nodes import Node, fold
 from jaxgp.formulas.parsing import parse
 from jaxgp.formulas.printing import to_text
-from jaxgp.formulas.syntax import is_small_whole
+from jaxgp.formulas.syntax import MAX_CHARACTERS, is_small_whole
 from jaxgp_kernels.operators import Operator
 
 _NUMBERED = re.compile(r"x(0|[1-9][0-9]{0,4})")
@@ -35,11 +36,15 @@ class Formula:
     """The names of an input array's columns, in order. The formula need not use them all."""
 
     @classmethod
-    def parse(cls, text: str, columns: Sequence[str] | None = None) -> "Formula":
-        """Read a formula. Without `columns`, `x0, x1, ...` count columns, and other names come as met."""
-        nodes, names = parse(text, columns)
+    def parse(cls, text: str, columns: Sequence[str] | None = None, operators: Any = None) -> "Formula":
+        """Read a formula. Without `columns`, `x0, x1, ...` count columns, and other names come as met.
+
+        `operators` are any of your own that it calls.
+        """
+        own = operators_from(operators) if operators else ()
+        nodes, names = parse(text, columns, own)
         if columns is None and names and all(map(_NUMBERED.fullmatch, names)):
-            nodes, names = parse(text, numbered_columns(1 + max(int(name[1:]) for name in names)))
+            nodes, names = parse(text, numbered_columns(1 + max(int(name[1:]) for name in names)), own)
         return cls(tuple(nodes), names)
 
     @property
@@ -58,6 +63,22 @@ class Formula:
             variables.index(self.columns[node]) if isinstance(node, int) else node for node in self.nodes
         )
         return Formula(tuple(nodes), variables)
+
+    def inlined(self) -> "Formula":
+        """The formula with each of the user's operators that has a definition written out."""
+
+        def apply(operator: Operator, *operands: list[Node]) -> list[Node]:
+            body = operator.definition or (operator, *range(operator.arity))
+            nodes = [n for node in body for n in (operands[node] if isinstance(node, int) else [node])]
+            if len(nodes) > MAX_CHARACTERS:
+                raise ValueError(
+                    f"With its operators written out, the formula has over {MAX_CHARACTERS:,} nodes"
+                )
+            return nodes
+
+        return Formula(
+            tuple(fold(self.nodes, lambda index: [index], lambda value: [value], apply)), self.columns
+        )
 
     def __call__(self, X: Any = None, /, **named: Any) -> np.ndarray:
         """Values in float64, from an array of rows, a data frame, a mapping, or columns given by name."""

@@ -8,7 +8,7 @@ from typing import NoReturn
 
 from jaxgp.formulas import syntax
 from jaxgp.formulas.nodes import Node
-from jaxgp_kernels.operators import OPERATORS, operator_named
+from jaxgp_kernels.operators import OPERATORS, Operator, operator_named
 
 _TOKEN = re.compile(
     r"(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)"
@@ -19,13 +19,15 @@ _BINARY = {sign: (OPERATORS[name], strength) for name, (sign, strength) in synta
 _BINARY["^"] = _BINARY["**"]
 
 
-def parse(text: str, columns: Sequence[str] | None = None) -> tuple[list[Node], tuple[str, ...]]:
-    """The nodes of a formula, and the names of the columns that they count."""
+def parse(
+    text: str, columns: Sequence[str] | None = None, own: Sequence[Operator] = ()
+) -> tuple[list[Node], tuple[str, ...]]:
+    """The nodes of a formula, and the names of the columns that they count. It may call `own` operators."""
     if not isinstance(text, str):
         raise TypeError(f"A formula is text, not {type(text).__name__}")
     if len(text) > syntax.MAX_CHARACTERS:
         raise ValueError(f"The formula has {len(text):,} characters; the limit is {syntax.MAX_CHARACTERS:,}")
-    parser = _Parser(text, columns)
+    parser = _Parser(text, columns, own)
     nodes = parser.expression(syntax.SUM, depth=0)
     if parser.tokens:
         parser.fail("an operator")
@@ -33,8 +35,8 @@ def parse(text: str, columns: Sequence[str] | None = None) -> tuple[list[Node], 
 
 
 class _Parser:
-    def __init__(self, text: str, columns: Sequence[str] | None) -> None:
-        self.text = text
+    def __init__(self, text: str, columns: Sequence[str] | None, own: Sequence[Operator]) -> None:
+        self.text, self.own = text, own
         self.tokens = list(_TOKEN.finditer(text))[::-1]
         self.learns_columns = columns is None
         self.columns = {name: index for index, name in enumerate(columns or ())}
@@ -75,7 +77,7 @@ class _Parser:
                 raise ValueError(f"The number {token[0][:30]} is too large")
             return [float(token[0])]
         if self.take("("):
-            operator = operator_named(token[0])
+            operator = operator_named(token[0], self.own)
             nodes = [operator, *self.expression(syntax.SUM, depth + 1)]
             for _ in range(operator.arity - 1):
                 self.expect(",")

@@ -4,6 +4,7 @@ Operators are unrestricted here: `spelling` turns a term back into the ones that
 """
 
 import math
+import zlib
 from collections.abc import Iterable
 from typing import Any
 
@@ -13,7 +14,6 @@ from jaxgp.formulas.nodes import Exact
 from jaxgp_kernels.operators import OPERATORS, Operator
 
 EXP, LOG, ABS = OPERATORS["exp"], OPERATORS["log"], OPERATORS["abs"]
-_CODES = {operator: code for code, operator in enumerate(OPERATORS.values())}
 UNIT, MINUS, HALF, TWO = Exact(1), Exact(-1), Exact(0.5), Exact(2)
 
 
@@ -49,7 +49,8 @@ class Call(Part):
     def __init__(self, operator: Operator, terms: tuple["Term", ...]) -> None:
         self.operator, self.terms = operator, terms
         numbers = sum([term.numbers for term in terms], ())
-        self._describe([_CODES[operator], *[term.shape for term in terms]], numbers, operator in (EXP, ABS))
+        code = zlib.crc32(operator.name.encode())  # the hash of a string differs from run to run
+        self._describe([code, *[term.shape for term in terms]], numbers, operator in (EXP, ABS))
 
 
 class Sum(Part):

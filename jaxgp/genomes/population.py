@@ -11,10 +11,11 @@ import numpy as np
 from jax import Array
 from jaxtyping import Float, Int
 
+from jaxgp.formulas.custom import operators_from
 from jaxgp.formulas.formula import Formula, numbered_columns
 from jaxgp.formulas.nodes import Exact, Node, arity, fold
 from jaxgp_kernels.encoding import CONSTANT, FIRST_OPERATOR, FIXED, Encoding, Order
-from jaxgp_kernels.operators import OPERATORS, Operator, operators_named
+from jaxgp_kernels.operators import OPERATORS, Operator
 
 
 @jax.tree_util.register_dataclass
@@ -33,7 +34,7 @@ class Population:
         texts: Iterable[str],
         n_features: int | None = None,
         *,
-        operators: str | Iterable[str] = tuple(OPERATORS),
+        operators: Any = tuple(OPERATORS),
         order: Order = "prefix",
         length: int | None = None,
     ) -> "Population":
@@ -43,11 +44,12 @@ class Population:
         texts = list(texts)
         if not texts:
             raise ValueError("A population needs at least one formula")
+        operators = operators_from(operators)
         if n_features is None:
-            n_features = max(len(Formula.parse(text).columns) for text in texts)
+            n_features = max(len(Formula.parse(text, None, operators).columns) for text in texts)
         columns = numbered_columns(n_features)
-        formulas = [Formula.parse(text, columns).nodes for text in texts]
-        encoding = Encoding(operators_named(operators), order)
+        formulas = [Formula.parse(text, columns, operators).nodes for text in texts]
+        encoding = Encoding(operators, order)
         length = length or max(32, 1 << (max(map(len, formulas)) - 1).bit_length())
         tokens, constants = encode(formulas, encoding, length)
         return cls(jax.device_put(tokens), jax.device_put(constants), n_features, encoding)

@@ -5,7 +5,7 @@ None is protected: `log` of a negative number is NaN, as it is in NumPy.
 
 import difflib
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import jax.numpy as jnp
@@ -28,13 +28,17 @@ class Operator:
     """Takes the `sympy` module, which is slow to import, and then the operands."""
     tile: Function | None = None
     """A faster stand-in for `jax` on one tile of rows on a CPU."""
-    aliases: tuple[str, ...] = field(default=())
+    aliases: tuple[str, ...] = ()
+    definition: tuple[Any, ...] | None = None
+    """A user's operator in built-in ones, if it can be written so: nodes whose integers are operands."""
+    recipe: tuple[Function, tuple] | None = None
+    """The call that makes a user's operator again."""
 
     def __repr__(self) -> str:
         return self.name
 
-    def __reduce__(self) -> tuple[Function, tuple[str]]:
-        return operator_named, (self.name,)
+    def __reduce__(self) -> tuple[Function, tuple]:
+        return self.recipe or (operator_named, (self.name,))
 
 
 def _arccot(module: Any) -> Function:
@@ -65,15 +69,17 @@ _TABLE = (
     Operator("maximum", 2, jnp.maximum, np.maximum, lambda s, a, b: s.Max(a, b), aliases=("max", "Max")),
 )
 OPERATORS = {operator.name: operator for operator in _TABLE}
-_SPELLINGS = {name: operator for operator in _TABLE for name in (operator.name, *operator.aliases)}
+SPELLINGS = {name: operator for operator in _TABLE for name in (operator.name, *operator.aliases)}
 
 
-def operator_named(name: str) -> Operator:
-    if name not in _SPELLINGS:
-        close = difflib.get_close_matches(str(name).lower(), _SPELLINGS, n=1)
+def operator_named(name: str, own: Iterable[Operator] = ()) -> Operator:
+    """A built-in operator, or one of a user's `own`."""
+    known = {operator.name: operator for operator in own}
+    if name not in SPELLINGS and name not in known:
+        close = difflib.get_close_matches(str(name).lower(), SPELLINGS | known, n=1)
         hint = f" Did you mean {close[0]!r}?" if close else ""
-        raise ValueError(f"Unknown operator {name!r}.{hint} The operators are: {' '.join(OPERATORS)}")
-    return _SPELLINGS[name]
+        raise ValueError(f"Unknown operator {name!r}.{hint} The operators are: {' '.join(OPERATORS | known)}")
+    return SPELLINGS.get(name) or known[name]
 
 
 def operators_named(names: str | Iterable[str]) -> tuple[Operator, ...]:

@@ -1,0 +1,159 @@
+"""Users' own operators, from a JAX function or from text such as `cube(x) = x**3`."""
+
+import functools
+import inspect
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxgp.formulas.nodes import Exact, Node, fold
+from jaxgp.formulas.parsing import parse
+from jaxgp.formulas.printing import to_text
+from jaxgp.formulas.syntax import quoted
+from jaxgp.formulas.tracing import as_nodes
+from jaxgp_kernels.operators import OPERATORS, SPELLINGS, Operator, operators_named
+
+MOST_OWN, LONGEST_DEFINITION = 11, 200
+_HEAD = re.compile(r"\s*(\w+)\s*\(\s*(\w+)\s*(?:,\s*(\w+)\s*)?\)\s*")
+_BUILT_IN = {function: op for op in OPERATORS.values() for function in (op.jax, op.numpy)}
+
+
+def operators_from(option: Any) -> tuple[Operator, ...]:
+    """The built-in operators in table order, then the user's own by name.
+
+    `option` holds names, definitions, functions, and mappings of names to functions. In one string,
+    a semicolon sets off each definition.
+    """
+    if not isinstance(option, Iterable):
+        raise ValueError(f"operators must be a list of names and functions, or one string, not {option!r}")
+    chosen = {
+        op for item in ([option] if isinstance(option, str | Mapping) else option) for op in _read(item)
+    }
+    if not chosen:
+        raise ValueError(f"No operators were given. The operators are: {' '.join(OPERATORS)}")
+    own = sorted(own_among(chosen), key=str)
+    if len(own) > MOST_OWN or len({op.name for op in own}) < len(own):
+        raise ValueError(
+            f"You can add up to {MOST_OWN} operators, each with its own name, but there are {own}"
+        )
+    return (*[op for op in OPERATORS.values() if op in chosen], *own)
+
+
+def own_among(nodes: Iterable[Node]) -> tuple[Operator, ...]:
+    return tuple(dict.fromkeys(node for node in nodes if isinstance(node, Operator) and node.recipe))
+
+
+def as_text(operators: Iterable[Operator]) -> str:
+    """The string that `operators_from` reads. An operator that has no definition is only named."""
+    names = " ".join(op.name for op in operators if not op.definition)
+    return "; ".join(
+        [names, *[_written(op.name, op.arity, op.definition) for op in operators if op.definition]]
+    )
+
+
+def _read(item: Any) -> Iterator[Operator]:
+    if isinstance(item, Operator):
+        yield item
+    elif isinstance(item, Mapping):
+        yield from (from_function(name, function) for name, function in item.items())
+    elif callable(item):
+        yield _BUILT_IN.get(item) or from_function(getattr(item, "__name__", ""), item)
+    else:
+        for part in filter(str.strip, str(item).split(";")):
+            yield from [from_text(part.strip())] if "=" in part else operators_named(part)
+
+
+@functools.lru_cache(256)  # the same object for the same text, so that nothing is compiled again
+def from_text(text: str) -> Operator:
+    head, _, body = text.partition("=")
+    if not (match := _HEAD.fullmatch(head)) or match[2] == match[3]:
+        raise ValueError(
+            f"{text[:60]!r} is not a definition such as 'cube(x) = x**3' or 'f(a, b) = a/(a + b)'"
+        )
+    name, operands = _checked_name(match[1]), list(filter(None, match.groups()[1:]))
+    nodes = tuple(Exact(node) if isinstance(node, float) else node for node in parse(body, operands)[0])
+    if len(nodes) > LONGEST_DEFINITION or len({n for n in nodes if isinstance(n, int)}) < len(operands):
+        raise ValueError(f"The operator {name!r} must use each operand, in up to {LONGEST_DEFINITION} nodes")
+    if text != (plain := _written(name, len(operands), nodes)):
+        return from_text(plain)
+
+    def by(language: str) -> Callable[..., Any]:
+        return lambda *x: fold(nodes, x.__getitem__, float, lambda op, *y: getattr(op, language)(*y))
+
+    def in_sympy(sympy: Any, *x: Any) -> Any:
+        return fold(
+            nodes, x.__getitem__, lambda n: sympy.Rational(repr(n)), lambda op, *y: op.sympy(sympy, *y)
+        )
+
+    return Operator(
+        name, len(operands), by("jax"), by("numpy"), in_sympy, definition=nodes, recipe=(from_text, (text,))
+    )
+
+
+@functools.lru_cache(256)
+def from_function(name: str, function: Callable[..., Any]) -> Operator:
+    """With a definition if the function needs only built-in operators, so that it saves and exports."""
+    arity = _arity(_checked_name(name), function)
+    try:
+        with jax.enable_x64():
+            traced = jax.make_jaxpr(function)(*[np.float64(1)] * arity)
+    except (TypeError, IndexError) as error:
+        cause = str(error).splitlines()[0]
+        raise ValueError(
+            f"JAX cannot trace the operator {name!r}; write it with jax.numpy. {cause}"
+        ) from None
+    if [value.shape for value in traced.out_avals] != [()]:
+        raise ValueError(f"The operator {name!r} must give one number for each row")
+    if nodes := as_nodes(traced, LONGEST_DEFINITION):
+        return from_text(_written(name, arity, nodes))
+
+    def in_jax(*operands: Any) -> jax.Array:
+        dtype = jnp.result_type(float, *operands)
+        return jnp.vectorize(function)(*[jnp.asarray(x, dtype) for x in operands]).astype(dtype)
+
+    in_numpy = functools.partial(_on_host, jax.jit(in_jax))
+
+    def in_sympy(sympy: Any, *operands: Any) -> Any:
+        return sympy.Function(name, _imp_=staticmethod(in_numpy))(*operands)  # `lambdify` calls `_imp_`
+
+    return Operator(name, arity, in_jax, in_numpy, in_sympy, recipe=(from_function, (name, function)))
+
+
+def _on_host(compiled: Callable[..., Any], *operands: Any) -> np.ndarray:
+    """Padded to one of few sizes, since each new size would be compiled."""
+    arrays = np.broadcast_arrays(*operands)
+    shape, size = arrays[0].shape, arrays[0].size
+    padded = np.zeros((len(arrays), 8 ** max(-(-(size - 1).bit_length() // 3), 3)))
+    padded[:, :size] = np.reshape(arrays, (len(arrays), size))
+    with jax.enable_x64():
+        return np.array(compiled(*padded))[:size].reshape(shape)
+
+
+def _arity(name: str, function: Callable[..., Any]) -> int:
+    if not callable(function):
+        raise ValueError(f"The operator {name!r} must be a function, not {function!r}")
+    arity = getattr(function, "nin", None) or sum(
+        p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD
+        for p in inspect.signature(function).parameters.values()
+    )
+    if arity not in (1, 2):
+        raise ValueError(f"The operator {name!r} must take one or two operands, not {arity}")
+    return arity
+
+
+def _checked_name(name: str) -> str:
+    if not isinstance(name, str) or quoted(name) != name:
+        raise ValueError(
+            f"An operator needs a plain word for a name, not {name!r}; pass {{'name': function}}"
+        )
+    if name in SPELLINGS:
+        raise ValueError(f"There is a built-in operator {name!r}; give yours another name")
+    return name
+
+
+def _written(name: str, arity: int, nodes: Any) -> str:
+    return f"{name}({', '.join('ab'[:arity])}) = {to_text(nodes, 'ab')}"
