@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from jaxgp.formulas.custom import operators_from
+from jaxgp.formulas.exports import Exportable
+from jaxgp.formulas.exports.chain import Chain
 from jaxgp.formulas.nodes import Node, fold
 from jaxgp.formulas.parsing import parse
 from jaxgp.formulas.printing import to_text
@@ -15,7 +17,6 @@ from jaxgp.formulas.syntax import MAX_CHARACTERS, is_small_whole
 from jaxgp_kernels.operators import Operator
 
 _NUMBERED = re.compile(r"x(0|[1-9][0-9]{0,4})")
-_CACHED_ROWS = 16_384
 
 
 def numbered_columns(count: int) -> tuple[str, ...]:
@@ -23,7 +24,7 @@ def numbered_columns(count: int) -> tuple[str, ...]:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Formula:
+class Formula(Exportable):
     """A formula over named columns. Two are equal when they print the same.
 
     >>> kepler = Formula.parse("365.25 * a^1.5")
@@ -82,30 +83,21 @@ class Formula:
 
     def __call__(self, X: Any = None, /, **named: Any) -> np.ndarray:
         """Values in float64, from an array of rows, a data frame, a mapping, or columns given by name."""
-        if X is None or hasattr(X, "keys") or hasattr(X, "columns"):
+        if type(X) is not np.ndarray and (X is None or hasattr(X, "keys") or hasattr(X, "columns")):
             return self._by_name(named if X is None else X)
-        X = np.asarray(X)
+        X, program = np.asarray(X), self._program
         if X.ndim != 2 or X.shape[1] < len(self.columns):
             raise ValueError(f"Expected rows of {len(self.columns)} columns, but the shape is {X.shape}")
-        values = np.empty(len(X))
-        for first in range(0, len(X), _CACHED_ROWS):
-            values[first : first + _CACHED_ROWS] = self._compute(X[first : first + _CACHED_ROWS].T)
-        return values
+        return program.on_rows(X, program.inputs)
 
     def _by_name(self, table: Any) -> np.ndarray:
-        if missing := [name for name in self.variables if name not in table]:
+        names = [self.columns[at] for at in self._program.inputs]
+        if missing := [name for name in names if name not in table]:
             raise ValueError(f"The formula needs the column {missing[0]!r}")
-        columns = [table[name] if name in self.variables else None for name in self.columns]
-        return self._compute(columns) + np.zeros(getattr(table, "shape", ())[:1])
+        return self._program.on_columns([table[name] for name in names], getattr(table, "shape", ())[:1])
 
-    def _compute(self, columns: Any) -> Any:
-        with np.errstate(all="ignore"):
-            return fold(
-                self.nodes,
-                lambda index: np.asarray(columns[index], np.float64),
-                np.asarray,
-                lambda operator, *operands: operator.numpy(*operands),
-            )
+    def chain(self) -> Chain:
+        return Chain(self.columns, {"prediction": self})
 
     def sympy(self) -> Any:
         """The formula as a SymPy expression. Every column is a plain symbol, whatever its name."""

@@ -15,7 +15,7 @@ _NAMES = {value: name for name, value in syntax.NAMED_NUMBERS.items()}
 
 
 def to_text(nodes: Sequence[Node], columns: Sequence[str]) -> str:
-    return fold(nodes, lambda index: (syntax.quoted(columns[index]), syntax.ATOM), _number, _apply)[0]
+    return fold(nodes, lambda index: (syntax.quoted(columns[index]), syntax.ATOM), _number, applied)[0]
 
 
 def _number(value: float) -> _Text:
@@ -30,19 +30,19 @@ def _number(value: float) -> _Text:
     return ("-" + digits, syntax.NEGATION) if math.copysign(1, value) < 0 else (digits, syntax.ATOM)
 
 
-def _apply(operator: Operator, *operands: _Text) -> _Text:
+def applied(operator: Operator, *operands: _Text) -> _Text:
     if operator.name == "neg":
-        return "-" + _bound(operands[0], syntax.POWER), syntax.NEGATION
+        return "-" + bound(operands[0], syntax.POWER), syntax.NEGATION
     if operator.name == "square":
-        return _bound(operands[0], syntax.ATOM) + "**2", syntax.POWER
+        return bound(operands[0], syntax.ATOM) + "**2", syntax.POWER
     if operator.name not in syntax.INFIX:
         return f"{operator.name}({', '.join(text for text, _ in operands)})", syntax.ATOM
     (left, right), (sign, strength) = operands, syntax.INFIX[operator.name]
     if strength == syntax.POWER:
-        return _bound(left, syntax.ATOM) + sign + _bound(right, syntax.NEGATION), strength
+        return bound(left, syntax.ATOM) + sign + bound(right, syntax.NEGATION), strength
     gap = " " if strength == syntax.SUM else ""
-    return _bound(left, strength) + gap + sign + gap + _bound(right, strength + 1), strength
+    return bound(left, strength) + gap + sign + gap + bound(right, strength + 1), strength
 
 
-def _bound(operand: _Text, strength: int) -> str:
+def bound(operand: _Text, strength: int) -> str:
     return operand[0] if operand[1] >= strength else f"({operand[0]})"

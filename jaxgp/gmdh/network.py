@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jaxgp.formulas.exports import Exportable
+from jaxgp.formulas.exports.chain import Chain
 from jaxgp.formulas.formula import Formula
-from jaxgp.formulas.syntax import quoted
-from jaxgp_kernels.quadratics import quadratic
+from jaxgp.formulas.nodes import Exact, Node
+from jaxgp_kernels.operators import operator_named
 
-_CACHED_ROWS = 8192
+_ADD, _SUBTRACT, _TIMES, _DIVIDE, _MIN, _MAX = map(operator_named, ["+", "-", "*", "/", "min", "max"])
 
 
 class Unit(NamedTuple):
@@ -22,7 +24,7 @@ class Unit(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Network:
+class Network(Exportable):
     """Columns and target are standardized, and each unit's output is held between `low` and `high`."""
 
     columns: Sequence[str]
@@ -43,40 +45,38 @@ class Network:
     def variables(self) -> tuple[str, ...]:
         return tuple(self.columns[column] for column in self.inputs)
 
-    def __call__(self, used: np.ndarray) -> np.ndarray:
-        """Predictions, from rows of the columns in `inputs`."""
-        values = np.empty(len(used))
-        for first in range(0, len(used), _CACHED_ROWS):
-            tile = used[first : first + _CACHED_ROWS].T
-            signals = {
-                at: (line - self.means[at]) / self.scales[at]
-                for at, line in zip(self.inputs, tile, strict=True)
-            }
-            for at, unit in enumerate(self.units, len(self.columns)):
-                signals[at] = output = quadratic(unit.coefficients, signals[unit.a], signals[unit.b]).clip(
-                    self.low, self.high
-                )
-            values[first : first + _CACHED_ROWS] = self.means[-1] + self.scales[-1] * output
-        return values
+    def __call__(self, X: Any) -> np.ndarray:
+        """Predictions in float64, from rows of all the columns, or of only those in `inputs`."""
+        X, inputs = np.asarray(X), self._program.inputs
+        if X.ndim != 2 or X.shape[1] not in (len(self.columns), len(inputs)):
+            raise ValueError(f"Expected rows of {len(self.columns)} columns, but the shape is {X.shape}")
+        return self._program.on_rows(X, range(len(inputs)) if X.shape[1] == len(inputs) else inputs)
 
     def equations(self) -> dict[str, Formula]:
         """A formula for each signal in terms of earlier ones, and last for the prediction."""
-        mark = "_" * max(
-            [len(name) - len(name.rstrip("_")) + 1 for name in self.columns if name[:1] in "zup"] or [0]
-        )
-        names = [f"z{at}{mark}" for at in range(len(self.columns))] + [
-            f"u{at}{mark}" for at in range(len(self.units))
-        ]
-        texts = {
-            names[at]: f"({quoted(self.columns[at])} - {self.means[at]!r})/{self.scales[at]!r}"
-            for at in self.inputs
+        return {name: step.without_unused_columns() for name, step in self.chain().steps.items()}
+
+    def chain(self) -> Chain:
+        """Only the units' coefficients count as fitted: the scaling and the bounds are exact."""
+        count, inputs = len(self.columns), self.inputs
+        names = [*(f"z{at}" for at in inputs), *(f"u{at}" for at in range(len(self.units))), "prediction"]
+        while not set(names).isdisjoint(self.columns):
+            names = [name + "_" for name in names]
+        place = {
+            signal: at for at, signal in enumerate([*inputs, *range(count, count + len(self.units))], count)
         }
-        for name, (a, b, c) in zip(names[len(self.columns) :], self.units, strict=True):
-            inner = f"{c[0]!r} + {names[a]}*({c[1]!r} + {c[3]!r}*{names[a]}) + "
-            inner += f"{names[b]}*({c[2]!r} + {c[4]!r}*{names[b]} + {c[5]!r}*{names[a]})"
-            texts[name] = f"min(max({inner.replace('+ -', '- ')}, {self.low!r}), {self.high!r})"
-        texts[f"prediction{mark}"] = f"{self.means[-1]!r} + {self.scales[-1]!r}*{names[-1]}"
-        return {name: Formula.parse(text) for name, text in texts.items()}
+        steps = [(_DIVIDE, *_plus(at, Exact(-self.means[at])), Exact(self.scales[at])) for at in inputs]
+        for unit in self.units:
+            a, b, c = place[unit.a], place[unit.b], [float(value) for value in unit.coefficients]
+            with_a = _TIMES, a, *_plus(c[1], c[3], a)
+            with_b = _TIMES, b, *_plus(_plus(c[2], c[4], b), c[5], a)
+            steps.append((_MIN, _MAX, _ADD, _ADD, c[0], *with_a, *with_b, Exact(self.low), Exact(self.high)))
+        steps.append(_plus(Exact(self.means[-1]), Exact(self.scales[-1]), count + len(steps) - 1))
+        signals = (*self.columns, *names)
+        return Chain(
+            tuple(self.columns),
+            {name: Formula(nodes, signals) for name, nodes in zip(names, steps, strict=True)},
+        )
 
     def sympy(self) -> Any:
         """One nested expression, in which each unit is a shared object and nothing is multiplied out."""
@@ -90,3 +90,10 @@ class Network:
 
     def __str__(self) -> str:
         return "\n".join(f"{name} = {formula}" for name, formula in self.equations().items())
+
+
+def _plus(first: Node | tuple[Node, ...], number: float, signal: int | None = None) -> tuple[Node, ...]:
+    """The nodes of `first + number*signal`, with a minus sign if the number is negative."""
+    size = type(number)(abs(number))
+    term = (size,) if signal is None else (_TIMES, size, signal)
+    return _ADD if number >= 0 else _SUBTRACT, *(first if isinstance(first, tuple) else (first,)), *term
