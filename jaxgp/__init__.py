@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from jaxgp.genomes.population import Population
     from jaxgp.genomes.refining import refine
     from jaxgp.genomes.scoring import evaluate, fitness
+    from jaxgp.tables.notes import TableWarning
+    from jaxgp.tables.reading import read_table
 
 __all__ = [
     "Forecaster",
@@ -21,9 +23,11 @@ __all__ = [
     "Population",
     "Strategy",
     "SymbolicRegressor",
+    "TableWarning",
     "evaluate",
     "fitness",
     "load",
+    "read_table",
     "refine",
 ]
 
@@ -35,9 +39,11 @@ _HOMES = {
     "Population": "genomes.population",
     "Strategy": "evolution.strategy",
     "SymbolicRegressor": "estimators.symbolic",
+    "TableWarning": "tables.notes",
     "evaluate": "genomes.scoring",
     "fitness": "genomes.scoring",
     "load": "estimators.loading",
+    "read_table": "tables.reading",
     "refine": "genomes.refining",
 }
 _MODULES = ("evolution", "hydrology", "papers")

@@ -1,5 +1,20 @@
-"""The command line. Commands import what they need as they run, so that `--help` is instant."""
+"""The command line. Results go to standard output, and all else to standard error.
 
-from jaxgp.cli.commands import app
+Commands import what they need as they run, so that `--help` is instant.
+"""
+
+import typer
+
+from jaxgp.cli import fit, forecast, predict, show
 
 __all__ = ["app"]
+
+app = typer.Typer(
+    help="Symbolic regression: give it a table, get back the formula.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for command in fit.fit, forecast.forecast, predict.predict, show.show:
+    app.command()(command)

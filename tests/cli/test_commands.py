@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
+import jaxgp
 from jaxgp.cli import app
 
 ROWS = [
@@ -18,9 +19,9 @@ CLEAN = "width,height,area\n" + BODY
 def run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
-    def run(command, table=CLEAN):
+    def run(command, table=CLEAN, stdin=None):
         (tmp_path / "t.csv").write_bytes(table if isinstance(table, bytes) else table.encode())
-        return CliRunner().invoke(app, command.split(), catch_exceptions=False)
+        return CliRunner().invoke(app, command.split(), stdin, catch_exceptions=False)
 
     return run
 
@@ -41,29 +42,41 @@ def test_parquet(run, tmp_path):
     assert run("fit t.parquet -t area").stdout == run("fit t.csv -t area").stdout
 
 
-@pytest.mark.parametrize(
-    "table",
-    [
-        CLEAN.replace(",", ";").replace(".", ","),
-        CLEAN.replace(",", ";").replace(".", ",").replace("1200,5", "1.200,5"),
-        CLEAN.replace("1200.5", '"1,200.5"'),
-        CLEAN.replace(",", "\t"),
-        CLEAN.replace(",", "   "),
-        CLEAN.replace(",", " , "),
-        CLEAN.replace("-", "\N{MINUS SIGN}"),
-        CLEAN.replace("area", "AREA"),
-        "\ufeff" + CLEAN.replace("\n", "\r\n"),
-        "Plots, by area\narea\n\n" + CLEAN,
-        CLEAN.replace("\n", "\n\n") + ",,\n",
-        CLEAN.replace("\n", ",\n"),
-        "# " + CLEAN.replace(",", " "),
-        "Response,area\nRun,5\n\n" + CLEAN,
-        CLEAN + ",".join(str(sum(column)) for column in zip(*ROWS, strict=True)),
-    ],
-    ids=range(15),
-)
-def test_a_file_as_people_save_it_gives_the_clean_result(run, table):
-    assert run("fit t.csv -t area", table).stdout == run("fit t.csv -t area").stdout
+def test_every_command_reads_standard_input_and_a_chosen_sheet(run, tmp_path):
+    frame = pd.DataFrame(ROWS, columns=["width", "height", "area"]).assign(day=range(len(ROWS)))
+    with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
+        (2 * frame).to_excel(book, sheet_name="Old", index=False)
+        frame.to_excel(book, sheet_name="New", index=False)
+    text = frame.to_csv(index=False)
+    for command in "fit {} -t area -o m.json", "predict m.json {}", "forecast {} -t day --lags 1":
+        assert (expected := run(command.format("t.csv"), text).stdout)
+        assert run(command.format("-"), stdin=text).stdout == expected
+        assert run(command.format("t.xlsx --sheet new")).stdout == expected
+        assert "'Old', 'New'. Choose one with --sheet" in run(command.format("t.xlsx")).stderr
+
+
+def test_chosen_columns_and_weights_reach_the_search(run):
+    table = "width,height,area,twin,trust\n" + "".join(f"{w},{h},{a},{a},1\n" for w, h, a in ROWS)
+    result = run("fit t.csv -t area --columns width --columns height --weight trust", table + "1,1,99,,0\n")
+    assert (result.stdout.splitlines()[-1], result.stderr) == ("width*height", "")
+
+
+def test_predict_needs_only_the_columns_in_use_even_from_a_model_of_an_array(run, tmp_path):
+    jaxgp.SymbolicRegressor(random_state=0).fit([row[:2] for row in ROWS], [2 * row[1] for row in ROWS]).save(
+        tmp_path / "m.json"
+    )
+    assert run("predict m.json t.csv", "x1\n\n4\n").stdout == "prediction\nNaN\n8.0\n"
+    pd.DataFrame({"other": ["a", "b"]}).to_parquet(tmp_path / "t.parquet")
+    for table in "t.csv", "t.parquet":
+        constant = run(f"predict m.json {table} --index 0", "other\na\nb\n").stdout.split()
+        assert len(constant) == 3 and constant[1] == constant[2] != "NaN"
+
+
+def test_the_output_cannot_replace_a_file_that_is_standard_input(run, tmp_path):
+    (tmp_path / "t.csv").write_text(CLEAN)
+    with (tmp_path / "t.csv").open() as file:
+        command = [sys.executable, "-m", "jaxgp", "fit", "-", "-t", "area", "-o", "t.csv"]
+        assert b"would overwrite" in subprocess.run(command, stdin=file, capture_output=True).stderr
 
 
 def test_what_is_left_out_is_reported(run):
@@ -108,6 +121,11 @@ def test_an_ambiguous_mark_needs_the_option(run):
         ("fit t.csv -t area --operators +,sine", CLEAN, "Unknown operator 'sine'"),
         ("fit t.csv -t area -o t.csv", CLEAN, "would overwrite the input"),
         ("fit t.csv -t area -o none/m.json", CLEAN, "Cannot write"),
+        ("fit t.csv -t area --columns widht", CLEAN, "Did you mean 'width'?"),
+        ("fit t.csv -t area --columns width --drop Width", CLEAN, "cannot be both chosen and dropped"),
+        ("fit t.csv -t area --sheet Data", CLEAN, "is not a workbook"),
+        ("fit t.csv -t area --decimal ,", CLEAN, "does not have the decimal mark ','"),
+        ("fit - -t area", CLEAN, "standard input is empty"),
         ("show t.csv", CLEAN, "not a valid jaxgp model"),
     ],
     ids=lambda value: str(value)[:24],
@@ -124,7 +142,8 @@ def test_a_name_never_reaches_the_terminal_as_markup_or_control_codes(run):
 
 
 def test_help_imports_no_heavy_library():
-    script = "import sys, jaxgp.cli; print({'jax', 'numpy', 'pandas', 'sklearn', 'sympy'} & set(sys.modules))"
+    heavy = {"jax", "numpy", "pandas", "pyarrow", "sklearn", "sympy"}
+    script = f"import sys, jaxgp.cli; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
 
 

@@ -1,0 +1,13 @@
+"""`jaxgp show`."""
+
+from jaxgp.cli.display import show_model
+from jaxgp.cli.errors import plain_errors
+from jaxgp.cli.options import Model
+
+
+def show(model: Model) -> None:
+    """Print a model's front, and its chosen formula last."""
+    with plain_errors():
+        from jaxgp import load
+
+        show_model(load(model))
