@@ -7,7 +7,7 @@ from jax import Array, lax
 from jaxtyping import Int
 
 from jaxgp_kernels.cpu.loops import get, put
-from jaxgp_kernels.encoding import FIRST_OPERATOR, Encoding
+from jaxgp_kernels.encoding import CONSTANT, FIRST_OPERATOR, Encoding
 
 OPERATOR, LEFT, RIGHT, RESULT = range(4)
 WIDTH = 4
@@ -59,3 +59,41 @@ def lower(tokens: Int[Array, " length"], encoding: Encoding, keep_values: bool =
     start: tuple[Array, ...] = (jnp.int32(0), jnp.int32(1), jnp.int32(1), jnp.int32(LEFT), holes, code)
     state = lax.while_loop(lambda state: is_open(state) & (state[0] < length), place, start)
     return Program(code=state[-1], size=jnp.where(is_open(state), 0, state[1]))
+
+
+def lower_at_once(tokens: Int[Array, " length"], encoding: Encoding, keep_values: bool = False) -> Program:
+    """What `lower` gives, less its unused last instruction, by comparing all pairs of positions.
+
+    That is more work but no loop, each turn of which costs an accelerator several launches.
+    """
+    length = len(tokens)
+    position, arity = jnp.arange(length, dtype=jnp.int32), encoding.arity(tokens)
+    unfilled, is_live = _unfilled(arity)
+    is_instruction = is_live & (arity > 0)
+    number = jnp.cumsum(is_instruction, dtype=jnp.int32)
+    if encoding.order == "prefix":
+        is_sibling = (position > position[:, None]) & (unfilled == unfilled[:, None])
+        left, right = position + 1, is_sibling.argmax(axis=1)
+    else:
+        left, right = position + unfilled, position + unfilled + 1
+    slot = unfilled - 1 if encoding.order == "prefix" and not keep_values else number
+    operand = jnp.where(arity > 0, slot, jnp.where(tokens < 0, length + ~tokens, ~position))
+    left, right = (operand.at[child].get(mode="clip") for child in (left, right))
+    fields = jnp.stack([tokens - FIRST_OPERATOR, left, jnp.where(arity == 2, right, 0), slot], axis=1)
+    is_source = is_instruction & (number == position[:, None])
+    code = jnp.where(is_source[..., None], fields, 0).sum(axis=1, dtype=jnp.int32).at[0, LEFT].set(operand[0])
+    ends = jnp.any(unfilled + arity == 1)
+    return Program(jnp.where(ends, code, 0).ravel(), jnp.where(ends, number[-1] + 1, 0))
+
+
+def constant_ranks(tokens: Int[Array, "... length"], encoding: Encoding, capacity: int) -> Array:
+    """The number of the constant at each position, for the first `capacity` of them, and elsewhere -1."""
+    is_constant = (tokens == CONSTANT) & _unfilled(encoding.arity(tokens))[1]
+    count = jnp.cumsum(is_constant, axis=-1, dtype=jnp.int32)
+    return jnp.where(is_constant & (count <= capacity), count - 1, -1)
+
+
+def _unfilled(arity: Array) -> tuple[Array, Array]:
+    """How many operands are open before each token, and whether the token is part of the formula."""
+    unfilled = jnp.cumsum(arity - 1, axis=-1, dtype=jnp.int32) - arity + 2
+    return unfilled, lax.cummin(unfilled, axis=arity.ndim - 1) > 0

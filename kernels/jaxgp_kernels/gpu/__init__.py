@@ -1,0 +1,1 @@
+"""One fused Mosaic GPU kernel, for Hopper and later."""

@@ -1,0 +1,67 @@
+"""Composes the primitives that Mosaic GPU lacks, wherever an operator, a slope or a loss uses one."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.extend import core
+
+from jaxgp_kernels.cpu import elementary
+
+
+def _sqrt(x: Array) -> Array:
+    return jnp.where((x == 0) | (x == jnp.inf), x, x * lax.rsqrt(x))
+
+
+def _log1p(x: Array) -> Array:
+    """The quotient undoes the rounding of `1 + x`."""
+    rounded = 1 + x
+    return jnp.where((rounded == 1) | (x == jnp.inf), x, jnp.log(rounded) * (x / (rounded - 1)))
+
+
+def _leg(x: Array) -> Array:
+    return jnp.sqrt((1 - x) * (1 + x))
+
+
+_COMPOSED: dict[core.Primitive, Callable[..., Array]] = {
+    lax.pow_p: lambda x, y: elementary.power(*jnp.broadcast_arrays(x, jnp.asarray(y, x.dtype))),
+    lax.tan_p: lambda x: jnp.sin(x) / jnp.cos(x),
+    lax.atan_p: lambda x: lax.atan2(x, jnp.ones_like(x)),
+    lax.asin_p: lambda x: lax.atan2(x, _leg(x)),
+    lax.acos_p: lambda x: lax.atan2(_leg(x), x),
+    lax.log1p_p: _log1p,
+    lax.expm1_p: lambda x: jnp.tanh(x / 2) * (jnp.exp(x) + 1),
+    lax.logistic_p: lambda x: 1 / (1 + jnp.exp(-x)),
+    lax.is_finite_p: lambda x: jnp.abs(x) < jnp.inf,
+    core.primitives.add_jaxvals_p: lax.add,
+    **({lax.sqrt_p: _sqrt} if jax.__version_info__ < (0, 11) else {}),
+}
+_CALLS = {core.primitives.jit_p: "jaxpr", core.primitives.custom_jvp_call_p: "call_jaxpr"}
+"""Primitives that only wrap a program, and the parameter that holds it."""
+
+
+def composed(function: Callable[..., Any], *arguments: Any) -> Any:
+    """`function(*arguments)` in Mosaic's own primitives. Derivatives must be taken inside `function`."""
+    program, shapes = jax.make_jaxpr(function, return_shape=True)(*arguments)
+    return jax.tree.unflatten(jax.tree.structure(shapes), _evaluate(program, jax.tree.leaves(arguments)))
+
+
+def _evaluate(program: core.ClosedJaxpr, arguments: list[Any]) -> list[Any]:
+    jaxpr = program.jaxpr
+    known = dict(zip([*jaxpr.constvars, *jaxpr.invars], [*program.consts, *arguments], strict=True))
+
+    def value(atom: Any) -> Any:
+        return atom.val if isinstance(atom, core.Literal) else known[atom]
+
+    for equation in jaxpr.eqns:
+        primitive, operands = equation.primitive, [value(atom) for atom in equation.invars]
+        if primitive in _COMPOSED:
+            results = composed(_COMPOSED[primitive], *operands)
+        elif primitive in _CALLS:
+            results = _evaluate(equation.params[_CALLS[primitive]], operands)
+        else:
+            results = primitive.bind(*operands, **primitive.get_bind_params(equation.params))
+        known.update(zip(equation.outvars, jax.tree.leaves(results), strict=True))
+    return [value(atom) for atom in jaxpr.outvars]

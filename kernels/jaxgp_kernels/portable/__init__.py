@@ -1,0 +1,1 @@
+"""Plain XLA that runs many formulas in step, for any GPU or TPU."""

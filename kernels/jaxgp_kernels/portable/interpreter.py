@@ -1,0 +1,88 @@
+"""Values and losses. One instruction of a whole group of formulas is one elementwise kernel.
+
+Instruction `i` of every formula writes slot `i`, so a write is a slice and never a scatter.
+"""
+
+import functools
+from collections.abc import Callable
+
+import jax.numpy as jnp
+from jax import Array, lax
+from jaxtyping import Float
+
+from jaxgp_kernels.columns import Columns
+from jaxgp_kernels.cpu.interpreter import weighted_loss
+from jaxgp_kernels.cpu.loops import put, repeat
+from jaxgp_kernels.encoding import Encoding
+from jaxgp_kernels.losses import Loss
+from jaxgp_kernels.lowering import LEFT, OPERATOR, RIGHT
+from jaxgp_kernels.operators import Operator
+from jaxgp_kernels.portable.blocks import Group, by_groups, over_tiles
+from jaxgp_kernels.slopes import apply
+
+Slots = Float[Array, "length formulas tile"]
+
+
+def values(tokens: Array, constants: Array, X: Array, *, encoding: Encoding) -> Float[Array, "formulas rows"]:
+    table = Columns.of(X, X[:, 0], X[:, 0])  # the target and the weights go unread
+
+    def of_group(group: Group, tile: int) -> Array:
+        def store(state: tuple[Array, Slots], rows: Columns, first: Array) -> tuple[Array, Slots]:
+            value, slots = run(group, rows, state[1], encoding)
+            return lax.dynamic_update_slice_in_dim(state[0], value, first, axis=1), slots
+
+        out = jnp.zeros((len(group.sizes), len(table.target)), X.dtype)
+        return over_tiles(store, table, tile, (out, empty_slots(group, tile)))[0]
+
+    return by_groups(of_group, tokens, constants, table, encoding, tokens.shape[1])[:, : len(X)]
+
+
+def loss_sums(
+    tokens: Array, constants: Array, table: Columns, loss: Loss, *, encoding: Encoding
+) -> Float[Array, " formulas"]:
+    def of_group(group: Group, tile: int) -> Array:
+        def add(state: tuple[Array, Slots], rows: Columns, _: Array) -> tuple[Array, Slots]:
+            value, slots = run(group, rows, state[1], encoding)
+            target = jnp.broadcast_to(rows.target, value.shape)
+            return state[0] + weighted_loss(loss, value, target, rows.weights).sum(axis=1), slots
+
+        start = jnp.zeros(len(group.sizes), constants.dtype), empty_slots(group, tile)
+        return over_tiles(add, table, tile, start)[0]
+
+    return by_groups(of_group, tokens, constants, table, encoding, tokens.shape[1])
+
+
+def run(group: Group, rows: Columns, slots: Slots, encoding: Encoding) -> tuple[Array, Slots]:
+    """The group's values on one tile, and the slots with every instruction's."""
+    last = group.sizes.max() - 1
+
+    def execute(step: Array, slots: Slots) -> Slots:
+        fields = group.code[:, last - step]
+        left, right = (read(group, rows, slots, fields[:, side]) for side in (LEFT, RIGHT))
+        value = chosen(fields[:, OPERATOR], lambda operator: apply(operator, left, right), encoding)
+        return put(slots, value, last - step)
+
+    slots = repeat(last, execute, slots)
+    value = read(group, rows, slots, group.code[:, 0, LEFT])
+    return jnp.where(group.sizes[:, None] > 0, value, jnp.nan), slots
+
+
+def read(group: Group, rows: Columns, slots: Slots, operands: Array) -> Float[Array, "formulas tile"]:
+    length, formulas = len(slots), jnp.arange(len(operands))
+    constant = group.constants[formulas, jnp.maximum(~operands, 0), None]
+    stored = slots[jnp.clip(operands, 0, length - 1), formulas]
+    feature = rows.features[jnp.maximum(operands - length, 0)]
+    return jnp.where(operands[:, None] < 0, constant, jnp.where(operands[:, None] < length, stored, feature))
+
+
+def chosen(numbers: Array, compute: Callable[[Operator], Array], encoding: Encoding) -> Array:
+    """For each formula, what `compute` gives for the operator with its number."""
+    return functools.reduce(
+        lambda rest, number: jnp.where(numbers[:, None] == number, compute(encoding.operators[number]), rest),
+        range(1, len(encoding.operators)),
+        compute(encoding.operators[0]),
+    )
+
+
+def empty_slots(group: Group, tile: int) -> Slots:
+    return jnp.zeros((*group.tokens.shape[::-1], tile), group.constants.dtype)
