@@ -14,6 +14,18 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "gpu: needs a real GPU, and is skipped without one")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu"):
+        import jax
+
+        if jax.default_backend() != "gpu":
+            pytest.skip("JAX finds no GPU")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_compile_cache(tmp_path_factory):
     os.environ["JAXGP_CACHE_DIR"] = str(tmp_path_factory.mktemp("compiled"))

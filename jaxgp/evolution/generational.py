@@ -16,7 +16,7 @@ from jaxgp.evolution.vary import Adaptive, Vary, as_part
 from jaxgp.formulas.nodes import Node
 from jaxgp.genomes.population import Population
 from jaxgp.genomes.refining import refine
-from jaxgp.genomes.scoring import fitness, squared_error
+from jaxgp.genomes.scoring import as_table, fitness, squared_error
 from jaxgp_kernels.encoding import Encoding, Order
 from jaxgp_kernels.losses import Loss
 
@@ -69,9 +69,9 @@ def generational(
     score, is_solved = score or mean_loss(), as_part(is_solved or _has_no_loss)
 
     def init(key: Array, task: Task) -> State:
-        table = jnp.asarray(task.X), jnp.asarray(task.y), jax.tree.map(jnp.asarray, task.weights)
         size, encoding = task.population_size or population_size, Encoding(task.operators, order)
         blank = Population.blank(size, task.max_size, task.X.shape[1], encoding)
+        table = as_table(blank, task.X, task.y, task.weights)
         first = score(_call(create, key, blank), *table)
         return State(first, jax.jit(Scored.best_by_size)(first.as_formulas()), table, first.losses.min())
 

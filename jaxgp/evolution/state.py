@@ -40,6 +40,6 @@ class State(NamedTuple):
     champions: Scored
     """The best ever seen at each size."""
     table: Any
-    """`X`, `y` and the weights."""
+    """`X`, `y` and the weights, on the devices in use. Rows that only fill a device up have no weight."""
     previous_best: Array
     """The least loss in the generation before the current one."""

@@ -1,16 +1,17 @@
 """The values and the errors of a population. Both are pure, and usable inside a caller's `jit`."""
 
-import functools
+from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 from jaxtyping import Float
 
 from jaxgp.genomes.population import Population
-from jaxgp_kernels.cpu import interpreter
-from jaxgp_kernels.cpu.threads import across_cores
+from jaxgp_kernels import backends
 from jaxgp_kernels.losses import Loss
+from jaxgp_kernels.sharding import Table, mesh_of, place, place_rows
 
 
 def squared_error(prediction: Array, target: Array) -> Array:
@@ -19,10 +20,10 @@ def squared_error(prediction: Array, target: Array) -> Array:
 
 def evaluate(population: Population, X: ArrayLike) -> Float[Array, "formulas rows"]:
     """Every formula's value on every row; NaN or infinity where it is undefined."""
-    X = as_table(population, X)
-    kernel = functools.partial(interpreter.values, X=X, encoding=population.encoding)
+    X = _checked_features(population, X)
+    X = place(X) if mesh_of(X) is None else X
     constants = population.constants.astype(X.dtype)
-    return across_cores(kernel, population.tokens, constants, work=population.tokens.size * len(X))
+    return backends.values(population.tokens, constants, X, encoding=population.encoding)
 
 
 def fitness(
@@ -37,27 +38,34 @@ def fitness(
 
     `loss(prediction, target)` gives the loss of each row.
     """
-    X = as_table(population, X)
-    y, weights = as_column("y", y, X), None if weights is None else as_column("weights", weights, X)
-    kernel = functools.partial(
-        interpreter.mean_losses, X=X, y=y, weights=weights, encoding=population.encoding, loss=loss
-    )
-    constants = population.constants.astype(X.dtype)
-    return across_cores(kernel, population.tokens, constants, work=population.tokens.size * len(X))
+    table = as_table(population, X, y, weights)
+    constants = population.constants.astype(table[0].dtype)
+    return backends.mean_losses(population.tokens, constants, table, loss, encoding=population.encoding)
 
 
-def as_table(population: Population, X: ArrayLike) -> Array:
-    """`X` in the wider precision of it and the population."""
-    X = jnp.asarray(X)
-    if X.ndim != 2 or X.shape[1] != population.n_features:
-        raise ValueError(f"X must have the shape (rows, {population.n_features}), not {X.shape}")
-    if not len(X):
+def as_table(population: Population, X: ArrayLike, y: ArrayLike, weights: ArrayLike | None) -> Table:
+    """The table on the devices in use, in the wider precision of `X` and the population."""
+    X = _checked_features(population, X)
+    y = _checked_column("y", y, X)
+    return place_rows(X, y, None if weights is None else _checked_column("weights", weights, X))
+
+
+def _checked_features(population: Population, X: ArrayLike) -> Any:
+    table = _as_array(X)
+    if table.ndim != 2 or table.shape[1] != population.n_features:
+        raise ValueError(f"X must have the shape (rows, {population.n_features}), not {table.shape}")
+    if not len(table):
         raise ValueError("X has no rows")
-    return X.astype(jnp.result_type(X, population.constants))
+    return _as_array(table, jnp.result_type(table, population.constants))
 
 
-def as_column(name: str, values: ArrayLike, X: Array) -> Array:
-    column = jnp.asarray(values, X.dtype)
+def _checked_column(name: str, values: ArrayLike, X: Any) -> Any:
+    column = _as_array(values, X.dtype)
     if column.shape not in ((len(X),), (len(X), 1)):
         raise ValueError(f"X has {len(X)} rows, but {name} has the shape {column.shape}")
     return column if column.ndim == 1 else column[:, 0]
+
+
+def _as_array(values: ArrayLike, dtype: Any = None) -> Any:
+    """A NumPy array stays on the host for now, since no single device may have room for it."""
+    return np.asarray(values, dtype) if isinstance(values, np.ndarray) else jnp.asarray(values, dtype)

@@ -19,7 +19,8 @@ _State = tuple[Array, Array, Array]
 
 def mean_losses(coefficients: Array, terms: Array, y: Array, weights: Array, power: int) -> Array:
     """`Σ weight * |error|**power` for coefficients of the shape `(units, individuals, 6)`."""
-    return jnp.abs(coefficients @ terms - y) ** power @ weights
+    with jax.default_matmul_precision("highest"):  # a GPU's default keeps 10 bits
+        return jnp.abs(coefficients @ terms - y) ** power @ weights
 
 
 def metropolis(key: Array, old: Array, new: Array, temperature: Array) -> Array:

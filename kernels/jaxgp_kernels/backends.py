@@ -1,18 +1,83 @@
 """Hands work to the back end that suits the device in use."""
 
 import functools
+from collections.abc import Callable
+from typing import Any
 
 import jax
 import numpy as np
+from jax import Array
+from jax.tree_util import Partial
 
-from jaxgp_kernels.cpu import least_squares
-from jaxgp_kernels.cpu.threads import in_batches
+from jaxgp_kernels import fitting
+from jaxgp_kernels.choosing import backend_for
+from jaxgp_kernels.cpu import gradients, interpreter, least_squares
+from jaxgp_kernels.cpu.loops import wide_jit
+from jaxgp_kernels.cpu.threads import across_cores, in_batches
+from jaxgp_kernels.devices import local_devices, using_devices
 from jaxgp_kernels.encoding import Encoding
 from jaxgp_kernels.losses import Loss
+from jaxgp_kernels.padding import padded
+from jaxgp_kernels.sharding import Table, beside, place_rows
+from jaxgp_kernels.shards import Shard, is_one_cpu, on_shards
 from jaxgp_kernels.tiles import Tiles
 
 BATCH = 64
 """Formulas in one call, so that one compile serves any number of them."""
+LEAST_ROWS = 4096
+
+_cut = jax.jit(Tiles.cut)
+
+
+def values(tokens: Array, constants: Array, X: Array, *, encoding: Encoding) -> Array:
+    if not is_one_cpu(X):
+        return on_shards(Shard.values, (X, X[:, 0], None), encoding, tokens, constants)
+    kernel = functools.partial(interpreter.values, X=X, encoding=encoding)
+    return _on_cpu(kernel, tokens, constants, X)
+
+
+def mean_losses(tokens: Array, constants: Array, table: Table, loss: Loss, *, encoding: Encoding) -> Array:
+    (X, y, weights), loss = table, _as_pytree(loss)
+    if not is_one_cpu(X):
+        return on_shards(Shard.mean_losses, table, encoding, tokens, constants, loss)
+    kernel = functools.partial(
+        interpreter.mean_losses, X=X, y=y, weights=weights, loss=loss, encoding=encoding
+    )
+    return _on_cpu(kernel, tokens, constants, X)
+
+
+def by_least_squares(
+    tokens: Array, constants: Array, table: Table, steps: int, *, encoding: Encoding
+) -> Array:
+    """The constants after at most `steps` of Levenberg-Marquardt on the squared error."""
+    tolerance, capacity = np.finfo(constants.dtype).eps ** 0.75, _most_leaves(tokens)
+    if not is_one_cpu(table[0]):
+        arguments = tokens, constants, steps, tolerance
+        return on_shards(fitting.least_squares, table, encoding, *arguments, capacity=capacity)
+    fit = functools.partial(least_squares.least_squares, encoding=encoding, capacity=capacity)
+    tiles = _tiles(*table)
+    return _on_cpu(lambda *genes: fit(*genes, tiles, steps, tolerance)[0], tokens, constants, table[0], steps)
+
+
+def by_descent(
+    tokens: Array,
+    constants: Array,
+    table: Table,
+    loss: Loss,
+    optimizer: Any,
+    steps: int,
+    *,
+    encoding: Encoding,
+) -> Array:
+    """The best constants met in `steps` of an optax `optimizer`, or of Adam."""
+    loss, settings = _as_pytree(loss), {"optimizer": optimizer, "steps": steps}
+    if not is_one_cpu(table[0]):
+        settings["capacity"] = _most_leaves(tokens)
+        return on_shards(fitting.gradient_descent, table, encoding, tokens, constants, loss, **settings)
+    kernel = functools.partial(
+        _descend_on_cpu, tiles=_tiles(*table), loss=loss, encoding=encoding, **settings
+    )
+    return _on_cpu(kernel, tokens, constants, table[0], steps)
 
 
 def normal_equations(
@@ -26,10 +91,46 @@ def normal_equations(
     encoding: Encoding,
     capacity: int,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each formula's loss and normal equations, as weighted sums over one chunk of rows in host memory."""
-    tiles = jax.device_put(Tiles.padded(X, y, weights))
-    kernel = functools.partial(
-        least_squares.normal_equations, tiles=tiles, loss=loss, encoding=encoding, capacity=capacity
-    )
-    losses, grams = in_batches(kernel, tokens, constants, BATCH)
-    return losses * weights.sum(), grams * weights.sum()
+    """Each formula's loss and normal equations, as weighted sums over one chunk of rows in host memory.
+
+    The devices of this process share the chunk, and no other host takes part.
+    """
+    devices, count = local_devices(), len(tokens)
+    if len(devices) == 1 and backend_for(devices[0]) == "cpu" and weights.any():
+        tiles = jax.device_put(Tiles.padded(X, y, weights))
+        kernel = functools.partial(
+            least_squares.normal_equations, tiles=tiles, loss=loss, encoding=encoding, capacity=capacity
+        )
+        losses, grams = in_batches(kernel, tokens, constants, BATCH)
+        return losses * weights.sum(), grams * weights.sum()
+    genes = padded(tokens, BATCH), padded(constants, BATCH)
+    with using_devices(devices):
+        table = place_rows(*(padded(np.asarray(a, constants.dtype), LEAST_ROWS) for a in (X, y, weights)))
+        sums = on_shards(Shard.normal_equations, table, encoding, *genes, loss, capacity=capacity)
+    losses, grams = jax.device_get(sums)
+    return losses[:count].copy(), grams[:count].copy()
+
+
+def _on_cpu(kernel: Callable[..., Array], tokens: Array, constants: Array, X: Array, steps: int = 0) -> Array:
+    work = tokens.size * len(X) * max(1, 4 * min(steps, 10))
+    return across_cores(kernel, beside(X, tokens), beside(X, constants), work)
+
+
+@wide_jit("encoding", "optimizer", "steps")
+def _descend_on_cpu(
+    tokens: Array, constants: Array, tiles: Tiles, loss: Loss, encoding: Encoding, optimizer: Any, steps: int
+) -> Array:
+    of = functools.partial(gradients.losses_and_gradients, tokens, tiles=tiles, encoding=encoding, loss=loss)
+    return fitting.descend(of, constants, optimizer=optimizer, steps=steps)
+
+
+def _tiles(X: Array, y: Array, weights: Array | None) -> Tiles:
+    return _cut(X, y, np.ones(len(X), X.dtype) if weights is None else weights)
+
+
+def _as_pytree(loss: Loss) -> Loss:
+    return loss if isinstance(loss, Partial) else Partial(loss)
+
+
+def _most_leaves(tokens: Array) -> int:
+    return (tokens.shape[1] + 1) // 2

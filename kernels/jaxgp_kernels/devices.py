@@ -8,22 +8,92 @@ from typing import Any
 import jax
 import numpy as np
 
-_requested: ContextVar[Any] = ContextVar("device", default="auto")
+Device = Any
+PLATFORMS = ("cpu", "gpu", "tpu")
+
+_requested: ContextVar[tuple[Device, ...]] = ContextVar("devices", default=())
 
 
 @contextlib.contextmanager
 def using_devices(device: Any) -> Iterator[None]:
-    token = _requested.set(device)
+    """Run the block on `device`. Several devices each take a share of the rows.
+
+    "auto" is JAX's default device, and "cpu", "gpu" or "tpu" the first of that kind. A `jax.Device` or
+    a list names devices of this process. "all" is every device of every process of `jax.distributed`:
+    each process then makes the same calls, with its own rows.
+    """
+    devices = _resolved(device)
+    token = _requested.set(devices)
     try:
-        yield
+        # Naming the device that is the default already would compile everything once more.
+        is_default = not devices or local_devices()[0] == default_device()
+        with contextlib.nullcontext() if is_default else jax.default_device(local_devices()[0]):
+            yield
     finally:
         _requested.reset(token)
 
 
+def requested_devices() -> tuple[Device, ...]:
+    """Those of `using_devices`; none if the choice is left to JAX."""
+    return _requested.get()
+
+
+def local_devices() -> tuple[Device, ...]:
+    """The devices in use that belong to this process."""
+    own = tuple(device for device in _requested.get() if device.process_index == jax.process_index())
+    return own or (default_device(),)
+
+
+def default_device() -> Device:
+    chosen = jax.default_device.value
+    return chosen if isinstance(chosen, jax.Device) else jax.local_devices(backend=chosen)[0]
+
+
+def spans_hosts() -> bool:
+    return any(device.process_index != jax.process_index() for device in _requested.get())
+
+
 def from_every_host(tree: Any) -> Any:
     """Every host's NumPy arrays, stacked along a new first axis. All hosts must call this together."""
-    if _requested.get() != "all" or jax.process_count() == 1:
+    if not spans_hosts():
         return jax.tree.map(lambda array: np.asarray(array)[None], tree)
     from jax.experimental.multihost_utils import process_allgather
 
-    return process_allgather(tree)
+    with jax.enable_x64(), naming_lost_hosts():  # 64-bit numbers would be rounded on the way
+        return process_allgather(tree)
+
+
+@contextlib.contextmanager
+def naming_lost_hosts() -> Iterator[None]:
+    """Say what an error from the transport between hosts means."""
+    try:
+        yield
+    except (jax.errors.JaxRuntimeError, ValueError) as error:
+        if not any(transport in str(error).lower() for transport in ("gloo", "nccl")):
+            raise
+        raise ConnectionError(
+            f"Process {jax.process_index()} of {jax.process_count()} lost contact with another process, "
+            "which has probably stopped. Look for the cause in the other processes' output."
+        ) from error
+
+
+def _resolved(device: Any) -> tuple[Device, ...]:
+    if isinstance(device, str) and device in ("auto", "all"):
+        return tuple(jax.devices()) if device == "all" else ()
+    if isinstance(device, str) and device in PLATFORMS:
+        try:
+            return (jax.local_devices(backend=device)[0],)
+        except RuntimeError as error:
+            hint = " For an NVIDIA GPU, install jaxgp[cuda]." if device == "gpu" else ""
+            raise ValueError(f"device={device!r}, but JAX finds only {jax.local_devices()}.{hint}") from error
+    devices = tuple(device) if isinstance(device, list | tuple) else (device,)
+    if not devices or not all(isinstance(each, jax.Device) for each in devices):
+        raise ValueError(
+            "device must be 'auto', 'cpu', 'gpu', 'tpu', 'all', a jax.Device or a list of them, "
+            f"not {device!r}"
+        )
+    if len(set(devices)) < len(devices) or len({each.platform for each in devices}) > 1:
+        raise ValueError(f"The devices must be distinct and of one kind, not {list(devices)}")
+    if any(each.process_index != jax.process_index() for each in devices):
+        raise ValueError(f"Some of {list(devices)} belong to another process. Use device='all' to span hosts")
+    return devices

@@ -1,31 +1,129 @@
 """How much each of many columns would improve each of a few least-squares fits, in three matrix products."""
 
+import functools
+import itertools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
 import numpy as np
+from jax import Array, lax
 from jaxtyping import Float
+
+from jaxgp_kernels.choosing import backend_for
+from jaxgp_kernels.devices import local_devices
+from jaxgp_kernels.padding import padded, rounded_up
 
 LEAST_NOVELTY = 3e-6
 """The share of a column that must lie outside a fit's basis to be told from rounding in float32."""
+CHUNK = 8192
+"""Columns whose products stay in a CPU's cache."""
+LEAST_ROWS, LEAST_FITS, LEAST_LINES, LEAST_COUNT = 128, 32, 16, 16
+"""With `CHUNK`, the smallest shapes on an accelerator."""
+
+Runs = tuple[tuple[int, int], ...]
+"""Neighbouring fits with bases of one size: how many there are, and that size."""
 
 
-def explained_shares(
-    columns: Float[np.ndarray, "rows columns"],
-    squares: Float[np.ndarray, "rows columns"],
-    multipliers: Float[np.ndarray, "fits rows"],
-    residuals: Float[np.ndarray, "fits rows"],
-    bases: list[Float[np.ndarray, "_ rows"]],
-) -> Float[np.ndarray, "fits columns"]:
-    """The share of its squared residual that a fit loses by taking on `multiplier * column`.
+class Matcher:
+    """Float32 columns, each with a cost. With an accelerator in use, they are sent to it once."""
 
-    `squares` is `columns**2`. Each basis is orthonormal, and each residual is a unit vector outside it.
+    def __init__(
+        self, columns: Float[np.ndarray, "rows columns"], costs: Float[np.ndarray, " columns"]
+    ) -> None:
+        device = local_devices()[0]
+        self._on_host = backend_for(device) == "cpu"
+        sent = (columns, costs)
+        if not self._on_host:
+            sent = jax.device_put((padded(columns, LEAST_ROWS, CHUNK), padded(costs, CHUNK)), device)
+        self._columns, self._costs = sent
+        self._squares = self._columns * self._columns
+
+    def best(
+        self,
+        multipliers: Float[np.ndarray, "fits rows"],
+        residuals: Float[np.ndarray, "fits rows"],
+        bases: list[Float[np.ndarray, "_ rows"]],
+        count: int,
+        thrift: float,
+        reach: int,
+    ) -> list[list[tuple[int, float]]]:
+        """For each fit, up to `count` of the first `reach` columns, and the share of its loss each leaves.
+
+        A fit takes on `multiplier * column`. Each basis is orthonormal, and each residual is a unit vector
+        outside it. A column that costs one more must leave a share smaller by the factor `exp(thrift)`.
+        """
+        lines = [multiplier * basis for multiplier, basis in zip(multipliers, bases, strict=True)]
+        search = self._on_the_host if self._on_host else self._on_the_device
+        found = search(multipliers, multipliers * residuals, lines, count, np.float32(thrift), reach)
+        return [
+            [(entry, left) for entry, left, score in zip(*fit, strict=True) if score < np.inf]
+            for fit in zip(*(part[: len(bases), :count].tolist() for part in found), strict=True)
+        ]
+
+    def _on_the_host(
+        self, multipliers: Any, aims: Any, lines: list[np.ndarray], count: int, thrift: Any, reach: int
+    ) -> Any:
+        runs = tuple((len(list(run)), size) for size, run in itertools.groupby(map(len, lines)))
+        fits = (
+            np.square(multipliers, dtype=np.float32),
+            np.concatenate([aims, *lines], dtype=np.float32),
+            runs,
+        )
+        chunks = [slice(first, min(first + CHUNK, reach)) for first in range(0, reach, CHUNK)]
+        shares = np.hstack(
+            [explained_shares(self._columns[:, c], self._squares[:, c], *fits) for c in chunks]
+        )
+        left, scores = _scored(shares, self._costs[:reach], thrift)
+        every, entries, least = np.arange(len(scores)), [], []
+        for _ in range(count):
+            entries.append(scores.argmin(axis=1))
+            least.append(scores[every, entries[-1]])
+            scores[every, entries[-1]] = np.inf
+        return np.transpose(entries), left[every, entries].T, np.transpose(least)
+
+    def _on_the_device(
+        self, multipliers: Any, aims: Any, lines: list[np.ndarray], count: int, thrift: Any, reach: int
+    ) -> Any:
+        size = max(LEAST_LINES, rounded_up(max(map(len, lines))))
+        weights, aims = (padded(np.float32(a), LEAST_FITS, LEAST_ROWS) for a in (multipliers**2, aims))
+        bases = padded(np.float32([padded(basis, size, LEAST_ROWS) for basis in lines]), LEAST_FITS)
+        sizes = rounded_up(count, LEAST_COUNT), rounded_up(reach, CHUNK)
+        bank = self._columns, self._squares, self._costs
+        return jax.device_get(_search(*sizes, bank, weights, aims, bases, thrift, reach))
+
+
+def explained_shares(columns: Any, squares: Any, weights: Any, lines: Any, runs: Runs) -> Any:
+    """The share of its squared residual that each fit loses with each column, in NumPy or in JAX.
+
+    `squares` is `columns**2` and `weights` the squared multipliers. `lines` has every fit's residual,
+    and then the bases one after another, each times its multiplier.
     """
-    lines = [multiplier * basis for multiplier, basis in zip(multipliers, bases, strict=True)]
-    products = np.concatenate([multipliers * residuals, *lines], dtype=np.float32) @ columns
-    lengths = np.square(multipliers, dtype=np.float32) @ squares
-    floors, shares = LEAST_NOVELTY * lengths + 1e-30, np.square(products[: len(bases)])
-    first = len(bases)
-    for fit, basis in enumerate(bases):
-        inside = products[first : first + len(basis)]
-        lengths[fit] -= np.einsum("kc,kc->c", inside, inside)
-        first += len(basis)
-    shares /= np.maximum(lengths, floors, out=lengths)
-    return shares
+    xp, first, insides = columns.__array_namespace__(), len(weights), []
+    products, lengths = lines @ columns, weights @ squares
+    for count, size in runs:
+        inside = products[first : first + count * size].reshape(count, size, columns.shape[1])
+        insides.append(xp.einsum("fkc,fkc->fc", inside, inside))
+        first += count * size
+    floors = LEAST_NOVELTY * lengths + 1e-30
+    lengths -= xp.concatenate(insides)
+    return xp.square(products[: len(weights)]) / xp.maximum(lengths, floors)
+
+
+def _scored(shares: Any, costs: Any, thrift: Any) -> tuple[Any, Any]:
+    xp = shares.__array_namespace__()
+    left = xp.maximum(1 - shares, 1e-5)
+    return left, xp.where(left > 0.9999, xp.inf, left * xp.exp(thrift * costs))
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _search(
+    count: int, width: int, bank: Any, weights: Array, aims: Array, bases: Array, thrift: Array, reach: Array
+) -> tuple[Array, Array, Array]:
+    columns, squares, costs = (array[..., :width] for array in bank)
+    with jax.default_matmul_precision("highest"):  # a GPU's default keeps 10 bits
+        lines = jnp.concatenate([aims, bases.reshape(-1, len(columns))])
+        shares = explained_shares(columns, squares, weights, lines, (bases.shape[:2],))
+    left, scores = _scored(jnp.where(jnp.arange(width) < reach, shares, 0), costs, thrift)
+    merits, entries = lax.top_k(-scores, count)
+    return entries, jnp.take_along_axis(left, entries, axis=1), -merits

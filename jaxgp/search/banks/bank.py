@@ -7,9 +7,7 @@ import numpy as np
 
 from jaxgp.formulas.terms import Term
 from jaxgp.search.linear import orthonormal
-from jaxgp_kernels.matching import explained_shares
-
-CHUNK = 8192
+from jaxgp_kernels.matching import Matcher
 
 
 class Question(NamedTuple):
@@ -41,7 +39,8 @@ class Bank:
         is_usable = np.isfinite(sizes) & (sizes > 1e-30)
         values[:, ~is_usable] = 0
         values /= np.where(is_usable, sizes, 1)
-        self.values, self.squares, self.costs = values, np.square(values), costs.astype(np.float32)
+        self.values, self.costs = values, costs.astype(np.float32)
+        self._matcher = Matcher(values, self.costs)
         self.sizes = sizes.astype(np.float64) * units
         """The largest size of each entry, which is 1 in `values`."""
         self._build, self._terms = build, dict[int, Term]()
@@ -67,19 +66,12 @@ class Bank:
         if not sound or not len(self):
             return answers
         multipliers, residuals, bases, losses = zip(*sound.values(), strict=True)
-        fits = np.array(multipliers), np.array(residuals), list(bases)
         reach = min(reach or len(self), len(self))
-        chunks = [slice(first, min(first + CHUNK, reach)) for first in range(0, reach, CHUNK)]
-        left = 1 - np.hstack([explained_shares(self.values[:, c], self.squares[:, c], *fits) for c in chunks])
-        np.maximum(left, 1e-5, out=left)
-        scores = left * np.exp(np.float32(thrift) * self.costs[:reach])
-        scores[left > 0.9999] = np.inf
-        for row, at in enumerate(sound):
-            for _ in range(count):
-                entry = int(scores[row].argmin())
-                if scores[row, entry] < np.inf:
-                    answers[at].append(Answer(entry, losses[row] * float(left[row, entry])))
-                    scores[row, entry] = np.inf
+        found = self._matcher.best(
+            np.array(multipliers), np.array(residuals), list(bases), count, thrift, reach
+        )
+        for at, loss, matches in zip(sound, losses, found, strict=True):
+            answers[at] = [Answer(entry, loss * left) for entry, left in matches]
         return answers
 
 

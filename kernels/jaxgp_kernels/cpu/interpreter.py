@@ -67,22 +67,24 @@ def values(
     return native(sweep, tokens, constants, X)[:, :rows]
 
 
-@wide_jit("encoding", "loss")
+@wide_jit("encoding")
 def mean_losses(
     tokens: Int[Array, "formulas length"],
     constants: Float[Array, "formulas length"],
     X: Float[Array, "rows features"],
     y: Float[Array, " rows"],
     weights: Float[Array, " rows"] | None,
+    loss: Loss,
     *,
     encoding: Encoding,
-    loss: Loss,
 ) -> Float[Array, " formulas"]:
-    """Weighted mean losses; infinity for a formula that is not finite on a row that has weight."""
+    """Weighted mean losses; infinity for a formula not finite on a row with weight. `loss` is a pytree."""
     rows = len(X)
     tile = _tile_size(X)
 
-    def sweep(tokens: Array, constants: Array, X: Array, y: Array, weights: Array | None) -> Array:
+    def sweep(
+        tokens: Array, constants: Array, loss: Loss, X: Array, y: Array, weights: Array | None
+    ) -> Array:
         def load(first_row: Array) -> tuple[Array, Array]:
             # The last tile is moved back to fit, so rows that it shares with the one before get no weight.
             row = jnp.minimum(first_row, len(X) - tile) + jnp.arange(tile, dtype=jnp.int32)
@@ -96,7 +98,7 @@ def mean_losses(
         return _sweep(tokens, constants, X, tile, encoding, load, add, sums)
 
     padded = (None if array is None else _at_least(tile, array) for array in (X, y, weights))
-    sums = native(sweep, tokens, constants, *padded).sum(axis=1)
+    sums = native(sweep, tokens, constants, loss, *padded).sum(axis=1)
     return finite_or_worst(sums / (rows if weights is None else weights.sum()))
 
 

@@ -45,12 +45,16 @@ def across_cores(kernel: Callable[[Any, Any], Any], tokens: Any, constants: Any,
 
 
 def in_batches(kernel: Callable[[Any, Any], Any], tokens: Any, constants: Any, size: int) -> Any:
-    """The kernel's results as NumPy arrays, from calls on exactly `size` formulas, so with one compile."""
+    """The kernel's results as NumPy arrays, from calls on exactly `size` formulas, so with one compile.
+
+    They run on the CPU, also where JAX's default device is an accelerator.
+    """
     count, x64 = len(tokens), jax.enable_x64.value
+    device = jax.default_device.value if jax.default_backend() == "cpu" else "cpu"
     tokens, constants = (_padded(np.asarray(array), size) for array in (tokens, constants))
 
     def run(first: int) -> Any:
-        with jax.enable_x64(x64):  # JAX keeps this setting for each thread
+        with jax.enable_x64(x64), jax.default_device(device):  # JAX keeps these for each thread
             return jax.device_get(kernel(tokens[first : first + size], constants[first : first + size]))
 
     firsts = range(0, count, size)

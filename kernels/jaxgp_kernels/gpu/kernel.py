@@ -95,7 +95,9 @@ def _launch(
     width = 2 * THREADS * math.ceil(sum_count / (2 * THREADS))
     numbers, loss_shape = jax.tree.flatten(loss)
 
-    def body(code: Ref, sizes: Ref, constants: Ref, features: Ref, target: Ref, weights: Ref, *rest: Ref) -> None:
+    def body(
+        code: Ref, sizes: Ref, constants: Ref, features: Ref, target: Ref, weights: Ref, *rest: Ref
+    ) -> None:
         *inputs, out, slots, sums = rest
         loss = loss_shape.unflatten([number[0] for number in inputs[: len(numbers)]])
         # Neighbouring blocks take the same rows, and so find them in the cache.

@@ -1,5 +1,6 @@
 """Composes the primitives that Mosaic GPU lacks, wherever an operator, a slope or a loss uses one."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -19,6 +20,11 @@ def _log1p(x: Array) -> Array:
     """The quotient undoes the rounding of `1 + x`."""
     rounded = 1 + x
     return jnp.where((rounded == 1) | (x == jnp.inf), x, jnp.log(rounded) * (x / (rounded - 1)))
+
+
+def _small_power(x: Array, exponent: int) -> Array:
+    size = math.prod([x] * abs(exponent), start=jnp.ones_like(x))
+    return 1 / size if exponent < 0 else size
 
 
 def _leg(x: Array) -> Array:
@@ -59,6 +65,8 @@ def _evaluate(program: core.ClosedJaxpr, arguments: list[Any]) -> list[Any]:
         primitive, operands = equation.primitive, [value(atom) for atom in equation.invars]
         if primitive in _COMPOSED:
             results = composed(_COMPOSED[primitive], *operands)
+        elif primitive is lax.integer_pow_p and equation.params["y"] < 2:
+            results = _small_power(operands[0], equation.params["y"])
         elif primitive in _CALLS:
             results = _evaluate(equation.params[_CALLS[primitive]], operands)
         else:

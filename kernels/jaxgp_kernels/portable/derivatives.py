@@ -2,6 +2,7 @@
 
 import functools
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 from jaxtyping import Float
@@ -35,14 +36,13 @@ def normal_equations(
         def add(state: tuple[Array, ...], rows: Columns, _: Array) -> tuple[Array, ...]:
             total, gram, slots, edges = state
             value, slots = run(group, rows, slots, encoding)
-            target = jnp.broadcast_to(rows.target, value.shape)
-            losses, seed, residual = weighted_rows(loss, value, target, rows.weights)
+            losses, seed, residual = jax.vmap(lambda line: weighted_rows(loss, line, *rows[1:]))(value)
 
             def descend(step: Array, edges: Array) -> Array:
                 fields, outer = group.code[:, step + 1], edges[slot_edges[:, step + 1], formulas]
                 left, right = (read(group, rows, slots, fields[:, side]) for side in (LEFT, RIGHT))
-                along = functools.partial(slope_along, left=left, right=right, outer=outer)
-                slopes = [chosen(fields[:, OPERATOR], functools.partial(along, s), encoding) for s in (0, 1)]
+                sides = (functools.partial(slope_along, side) for side in (0, 1))
+                slopes = [chosen(along, encoding, fields[:, OPERATOR], left, right, outer) for along in sides]
                 return lax.dynamic_update_slice_in_dim(edges, jnp.stack(slopes), 2 * step + 2, axis=0)
 
             edges = put(put(edges, jnp.where(jnp.isfinite(seed), seed, 0), 0), residual, 1)

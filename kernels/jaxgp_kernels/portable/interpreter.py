@@ -6,6 +6,7 @@ Instruction `i` of every formula writes slot `i`, so a write is a slice and neve
 import functools
 from collections.abc import Callable
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 from jaxtyping import Float
@@ -16,7 +17,6 @@ from jaxgp_kernels.cpu.loops import put, repeat
 from jaxgp_kernels.encoding import Encoding
 from jaxgp_kernels.losses import Loss
 from jaxgp_kernels.lowering import LEFT, OPERATOR, RIGHT
-from jaxgp_kernels.operators import Operator
 from jaxgp_kernels.portable.blocks import Group, by_groups, over_tiles
 from jaxgp_kernels.slopes import apply
 
@@ -43,8 +43,8 @@ def loss_sums(
     def of_group(group: Group, tile: int) -> Array:
         def add(state: tuple[Array, Slots], rows: Columns, _: Array) -> tuple[Array, Slots]:
             value, slots = run(group, rows, state[1], encoding)
-            target = jnp.broadcast_to(rows.target, value.shape)
-            return state[0] + weighted_loss(loss, value, target, rows.weights).sum(axis=1), slots
+            losses = jax.vmap(lambda line: weighted_loss(loss, line, rows.target, rows.weights))(value)
+            return state[0] + losses.sum(axis=1), slots
 
         start = jnp.zeros(len(group.sizes), constants.dtype), empty_slots(group, tile)
         return over_tiles(add, table, tile, start)[0]
@@ -59,7 +59,7 @@ def run(group: Group, rows: Columns, slots: Slots, encoding: Encoding) -> tuple[
     def execute(step: Array, slots: Slots) -> Slots:
         fields = group.code[:, last - step]
         left, right = (read(group, rows, slots, fields[:, side]) for side in (LEFT, RIGHT))
-        value = chosen(fields[:, OPERATOR], lambda operator: apply(operator, left, right), encoding)
+        value = chosen(apply, encoding, fields[:, OPERATOR], left, right)
         return put(slots, value, last - step)
 
     slots = repeat(last, execute, slots)
@@ -75,13 +75,12 @@ def read(group: Group, rows: Columns, slots: Slots, operands: Array) -> Float[Ar
     return jnp.where(operands[:, None] < 0, constant, jnp.where(operands[:, None] < length, stored, feature))
 
 
-def chosen(numbers: Array, compute: Callable[[Operator], Array], encoding: Encoding) -> Array:
-    """For each formula, what `compute` gives for the operator with its number."""
-    return functools.reduce(
-        lambda rest, number: jnp.where(numbers[:, None] == number, compute(encoding.operators[number]), rest),
-        range(1, len(encoding.operators)),
-        compute(encoding.operators[0]),
-    )
+def chosen(compute: Callable[..., Array], encoding: Encoding, numbers: Array, *operands: Array) -> Array:
+    """For each formula, `compute(operator, *operands)` with the operator that has its number."""
+    result, *others = (jax.vmap(functools.partial(compute, op))(*operands) for op in encoding.operators)
+    for number, other in enumerate(others, start=1):
+        result = jnp.where(numbers[:, None] == number, other, result)
+    return result
 
 
 def empty_slots(group: Group, tile: int) -> Slots:

@@ -1,0 +1,72 @@
+"""Puts a table on the devices in use, each with its share of the rows."""
+
+import math
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.sharding import AbstractMesh, Mesh, NamedSharding, PartitionSpec
+
+from jaxgp_kernels.cpu.loops import is_tracing
+from jaxgp_kernels.devices import from_every_host, local_devices, requested_devices, spans_hosts
+
+ROWS = "jaxgp_rows"
+"""The axis of the mesh. An array's type carries its mesh, so a table stays sharded inside a `jit`."""
+
+Table = tuple[Array, Array, Array | None]
+"""`X`, `y` and the weights."""
+
+
+def place_rows(X: Any, y: Any, weights: Any = None) -> Table:
+    """The table on the devices in use. Placing it once spares each later call the transfer.
+
+    Where rows do not divide evenly among several devices, copies without weight fill the gap.
+    """
+    devices = requested_devices()
+    if mesh_of(X) is not None:
+        return X, y, weights
+    if len(devices) < 2:
+        return place(X), place(y), None if weights is None else place(weights)
+    if is_tracing() and spans_hosts():
+        raise ValueError("Across hosts, call place_rows outside jit and pass in the arrays that it returns")
+    weights = np.ones(len(X), X.dtype) if weights is None else weights
+    own = len(local_devices())
+    shares, widths, sizes = from_every_host((math.ceil(len(X) / own), X.shape[1], X.dtype.itemsize))
+    if len(set(widths)) > 1 or len(set(sizes)) > 1:
+        raise ValueError(
+            f"The hosts' tables differ: {widths.tolist()} columns of {sizes.tolist()} bytes a number"
+        )
+    share = int(shares.max())
+    sharding = NamedSharding(Mesh(devices, (ROWS,)), PartitionSpec(ROWS))
+
+    def spread(array: Any, mode: str) -> Array:
+        if len(array) < share * own:
+            xp = jnp if is_tracing() or isinstance(array, Array) else np
+            array = xp.pad(array, [(0, share * own - len(array))] + [(0, 0)] * (array.ndim - 1), mode)
+        if not spans_hosts():
+            return jax.device_put(array, sharding)
+        shape = (share * len(devices), *array.shape[1:])
+        return jax.make_array_from_process_local_data(sharding, np.asarray(array), shape)
+
+    return spread(X, "edge"), spread(y, "edge"), spread(weights, "constant")
+
+
+def place(array: Any) -> Array:
+    """A whole array on the first device in use. In a `jit`, the caller has decided where it lies."""
+    if not requested_devices() or is_tracing():
+        return jnp.asarray(array)
+    return jax.device_put(array, local_devices()[0])
+
+
+def beside(X: Array, array: Any) -> Any:
+    """`array`, set free if an earlier call has tied it to other devices than those of `X`."""
+    is_tied = not is_tracing() and isinstance(array, Array) and array.committed
+    return np.asarray(array) if is_tied and array.devices() != X.devices() else array
+
+
+def mesh_of(X: Any) -> AbstractMesh | None:
+    """The mesh over which `place_rows` has spread a table, if it has."""
+    mesh = jax.typeof(X).sharding.mesh if isinstance(X, Array) else None
+    return mesh if mesh is not None and ROWS in mesh.axis_names else None

@@ -1,0 +1,87 @@
+"""Jobs that must give the same numbers however the rows are spread, and the script that runs them.
+
+A job takes this process's rows and returns an array. `test_devices.py` checks every job in `JOBS`.
+"""
+
+import json
+import os
+import sys
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxgp import Population, evolution, fitness, refine
+from jaxgp_kernels import backends
+from jaxgp_kernels.devices import from_every_host, using_devices
+from jaxgp_kernels.operators import operators_named
+
+OPERATORS = "+ * exp"
+TEXTS = ["1.5*exp(-0.5*x0) + x1", "0.5", "exp(exp(9*x0))"]
+
+
+def table(process=0, processes=1):
+    """The first process has a few rows more than the second, and its first 300 have no weight."""
+    rng = np.random.default_rng(0)
+    X, weights = rng.uniform(0.2, 2, (1001, 2)), rng.uniform(0.2, 3, 1001) * (np.arange(1001) >= 300)
+    y = 2.5 * np.exp(-1.3 * X[:, 0]) + X[:, 1] + rng.normal(0, 0.01, 1001)
+    return [np.split(array, [510][: processes - 1])[process] for array in (X, y, weights)]
+
+
+def population():
+    return Population.parse(TEXTS, 2, operators=OPERATORS, length=16)
+
+
+def losses(X, y, weights, device):
+    with using_devices(device):
+        return [fitness(population(), X, y), fitness(population(), X, y, weights)]
+
+
+def constants(X, y, weights, device):
+    with using_devices(device):
+        return refine(population(), X, y, weights).constants
+
+
+def normal_equations(X, y, weights, device):
+    formulas = population()[:2]
+    genes = np.asarray(formulas.tokens), np.asarray(formulas.constants)
+    with using_devices(device):
+        own = backends.normal_equations(*genes, X, y, weights, None, encoding=formulas.encoding, capacity=8)
+        return from_every_host(own[1]).sum(axis=0)
+
+
+def evolved_losses(X, y, weights, device):
+    """A restart scores formulas inside `jit`."""
+    create = evolution.half_and_half()
+    strategy = evolution.generational(
+        create=create,
+        select=evolution.tournament(),
+        vary=evolution.subtree_crossover(0.9),
+        survive=evolution.restart_when_converged(evolution.best_of_both, create, threshold=0.0),
+    )
+    task = evolution.Task(X, y, operators_named("+ *"), 15, weights, population_size=20)
+    with using_devices(device):
+        return jnp.sort(evolution.evolve(strategy, task, jax.random.key(0), generations=1).current.losses)
+
+
+JOBS = [losses, constants, normal_equations, evolved_losses]
+
+if __name__ == "__main__":
+    process, processes, port = map(int, sys.argv[1:4])
+    if processes > 1:
+        jax.distributed.initialize(
+            f"127.0.0.1:{port}",
+            processes,
+            process,
+            cluster_detection_method="deactivate",
+            coordinator_bind_address=f"127.0.0.1:{port}",
+            heartbeat_timeout_seconds=10,
+            shutdown_timeout_seconds=10,
+        )
+    rows = table(process, processes)
+    print(json.dumps({job.__name__: np.asarray(job(*rows, "all")).tolist() for job in JOBS}), flush=True)
+    if processes > 1:  # the last process dies, and the first goes on working
+        from_every_host(0)
+        if process:
+            os._exit(0)
+        losses(*rows, "all")
