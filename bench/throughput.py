@@ -6,47 +6,20 @@ Operon is timed where `pyoperon` is installed. It only evaluates, while `fitness
 """
 
 import importlib.util
-import statistics
-import timeit
 
 import jax
 import jax.numpy as jnp
 import joblib
 import numpy as np
 
-from jaxgp import Population, evolution, fitness, refine
-from jaxgp.evolution.create import grow
+from jaxgp import evolution, fitness, refine
 from jaxgp.formulas.formula import numbered_columns
 from jaxgp.formulas.nodes import fold
-from jaxgp_kernels.encoding import Encoding
+from jaxgp.genomes.throughput import FEATURES, LENGTH, MIXES, seconds, table, tame_formulas
 from jaxgp_kernels.operators import operators_named
 
-FEATURES, LENGTH = 8, 32
-MIXES = {"arithmetic": "+ - * /", "transcendental": "+ - * / sin cos exp log sqrt"}
 SHAPES = {256: 2000, 8192: 500, 262_144: 100}
 """Formulas for each number of rows."""
-
-
-def seconds(*calls):
-    """The median time of each call, taken in turns so that drift hits all alike."""
-    rounds = [
-        [timeit.timeit(lambda c=call: jax.block_until_ready(c()), number=1) for call in calls]
-        for _ in range(10)
-    ]
-    return [statistics.median(times) for times in zip(*rounds[1:], strict=True)]
-
-
-def table(rows):
-    X = np.random.default_rng(0).uniform(1, 3, (rows, FEATURES)).astype(np.float32)
-    return X, X[:, 0] * X[:, 1] / (1 + X[:, 2])
-
-
-def tame_formulas(count, operators, X, y):
-    """Random formulas of 15 to 31 nodes that stay finite and moderate on every row."""
-    blank = Population.blank(100 * count, LENGTH, FEATURES, Encoding(operators_named(operators)))
-    trees = grow(jax.random.key(0), blank, evolution.Leaves(0.3, 0.5, 2), lambda *_: 0.6)
-    trees = trees[np.flatnonzero(trees.sizes >= 15)]
-    return trees[np.flatnonzero(fitness(trees, X, y) < 1e4)[:count]]
 
 
 def operon_evaluation(population, X):
@@ -78,7 +51,7 @@ def operon_evaluation(population, X):
 
 def time_fitness(mix, rows):
     X, y = table(rows)
-    population, on_device = tame_formulas(SHAPES[rows], MIXES[mix], X, y), jax.device_put((X, y))
+    population, on_device = tame_formulas(SHAPES[rows], MIXES[mix]), jax.device_put((X, y))
     calls = [lambda: fitness(population, *on_device)]
     calls += [operon_evaluation(population, X)] if importlib.util.find_spec("pyoperon") else []
     ours, *peer = [int(population.sizes.sum()) * rows / time / 1e9 for time in seconds(*calls)]
@@ -88,7 +61,7 @@ def time_fitness(mix, rows):
 
 def time_refine(mix, rows):
     X, y = jax.device_put(table(rows))
-    population = tame_formulas(SHAPES[rows], MIXES[mix], X, y)
+    population = tame_formulas(SHAPES[rows], MIXES[mix])
     [time] = seconds(lambda: refine(population, X, y, steps=10))
     print(f"refine, {mix}, {rows} rows, up to 10 steps: {1e6 * time / len(population):.1f} µs a formula")
 

@@ -30,7 +30,9 @@ def launched(*commands, devices):
     finally:
         for child in children:
             child.kill()
-    return [subprocess.CompletedProcess(c.args, c.returncode, *o) for c, o in zip(children, outputs, strict=True)]
+    return [
+        subprocess.CompletedProcess(c.args, c.returncode, *o) for c, o in zip(children, outputs, strict=True)
+    ]
 
 
 @functools.cache
@@ -38,7 +40,9 @@ def cluster(processes, devices):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    return launched(*([device_jobs.__file__, at, processes, port] for at in range(processes)), devices=devices)
+    return launched(
+        *([device_jobs.__file__, at, processes, port] for at in range(processes)), devices=devices
+    )
 
 
 @functools.cache
@@ -118,7 +122,9 @@ def test_a_bad_device_is_named(device, cause):
         ("portable", True, "9.0", "portable"),
     ],
 )
-def test_the_fused_kernel_needs_hopper_and_to_be_asked_for(monkeypatch, asked, by_default, capability, expected):
+def test_the_fused_kernel_needs_hopper_and_to_be_asked_for(
+    monkeypatch, asked, by_default, capability, expected
+):
     monkeypatch.setenv("JAXGP_BACKEND", asked)
     monkeypatch.setattr(choosing, "FUSED_BY_DEFAULT", by_default)
     assert choosing.backend_for(SimpleNamespace(platform="gpu", compute_capability=capability)) == expected

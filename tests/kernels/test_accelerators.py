@@ -50,7 +50,11 @@ def on_the_cpu(body, *, out_type, scratch_types, grid, grid_names, compiler_para
 
 
 @pytest.fixture(
-    params=["portable", "fused", *(pytest.param(f"{b} on a GPU", marks=pytest.mark.gpu) for b in ("portable", "fused"))]
+    params=[
+        "portable",
+        "fused",
+        *(pytest.param(f"{b} on a GPU", marks=pytest.mark.gpu) for b in ("portable", "fused")),
+    ]
 )
 def accelerated(request, monkeypatch):
     """Calls a function with one back end in use. Small blocks make for several groups, tiles and shares."""
@@ -97,7 +101,8 @@ def test_lowering_at_once_gives_the_program_that_the_loop_gives(order, keep_valu
     encoding = Population.parse(["x0"], operators=FEW, order=order).encoding
     tokens = np.random.default_rng(0).choice([-3, -1, 0, 1, 2, 3, 4, 5], (500, 15)).astype(np.int32)
     expected, found = (
-        jax.jit(jax.vmap(lambda row, f=f: f(row, encoding, keep_values)))(tokens) for f in (lower, lower_at_once)
+        jax.jit(jax.vmap(lambda row, f=f: f(row, encoding, keep_values)))(tokens)
+        for f in (lower, lower_at_once)
     )
     np.testing.assert_array_equal(found.size, expected.size)
     live = np.arange(60) < 4 * np.asarray(found.size)[:, None]
@@ -138,7 +143,9 @@ def test_normal_equations_are_the_interpreters(accelerated, order, loss):
 def test_refined_constants_are_the_interpreters(accelerated, loss):
     texts = ["1.5*exp(-0.5*x0) + x1", "x0", "0.5", "2*3*x1 + 1 + 4", "exp(exp(9*x0))"]
     problem = Population.parse(texts, 3, operators=FEW, length=16), X, Y, WEIGHTS
-    found, expected = (run(refine, *problem, loss=loss, steps=30) for run in (accelerated, by_the_interpreter))
+    found, expected = (
+        run(refine, *problem, loss=loss, steps=30) for run in (accelerated, by_the_interpreter)
+    )
     np.testing.assert_allclose(found.constants[:3], expected.constants[:3], rtol=2e-3)
     losses = [by_the_interpreter(fitness, fitted, *problem[1:]) for fitted in (found, expected)]
     np.testing.assert_allclose(*losses, rtol=1e-3)
@@ -159,7 +166,9 @@ def test_mosaics_own_interpreter_finds_no_stray_access(monkeypatch):
 def test_composed_primitives_agree_with_numpy(name):
     x = np.float32([-np.inf, -30, -2, -1, -0.3, -1e-9, 0, 1e-9, 1e-4, 0.5, 1, 7, 80, np.inf, np.nan])
     with np.errstate(all="ignore"):
-        np.testing.assert_allclose(primitives.composed(getattr(jnp, name), x), getattr(np, name)(x), rtol=2e-6)
+        np.testing.assert_allclose(
+            primitives.composed(getattr(jnp, name), x), getattr(np, name)(x), rtol=2e-6
+        )
 
 
 @pytest.fixture
