@@ -90,7 +90,7 @@ with using_devices(devices):
 assert [shard.data.shape for shard in table[0].addressable_shards] == [(2, 1)] * 4
 assert np.allclose(evaluate(population, table[0])[0, :7], X[:, 0] + 1)
 shards.backends_for = lambda _: ("fused",)
-assert "mosaic_gpu" in jax.jit(fitness).trace(population, *table).lower(lowering_platforms=("cuda",)).as_text()
+assert "mosaic_gpu" in traced.trace(population, *table).lower(lowering_platforms=("cuda",)).as_text()
 """
     [child] = launched(["-c", script], devices=4)
     assert child.returncode == 0, child.stderr

@@ -68,4 +68,6 @@ def _checked_column(name: str, values: ArrayLike, X: Any) -> Any:
 
 def _as_array(values: ArrayLike, dtype: Any = None) -> Any:
     """A NumPy array stays on the host for now, since no single device may have room for it."""
+    if isinstance(values, Array) and (dtype is None or values.dtype == dtype):
+        return values  # `asarray` takes as long as scoring a small population
     return np.asarray(values, dtype) if isinstance(values, np.ndarray) else jnp.asarray(values, dtype)

@@ -54,9 +54,14 @@ def by_least_squares(
     if not is_one_cpu(table[0]):
         arguments = tokens, constants, steps, tolerance
         return on_shards(fitting.least_squares, table, encoding, *arguments, capacity=capacity)
-    fit = functools.partial(least_squares.least_squares, encoding=encoding, capacity=capacity)
-    tiles = _tiles(*table)
-    return _on_cpu(lambda *genes: fit(*genes, tiles, steps, tolerance)[0], tokens, constants, table[0], steps)
+    problem = _tiles(*table), steps, tolerance
+
+    def fit(tokens: Array, constants: Array) -> Array:
+        return least_squares.least_squares(tokens, constants, *problem, encoding=encoding, capacity=capacity)[
+            0
+        ]
+
+    return _on_cpu(fit, tokens, constants, table[0], steps)
 
 
 def by_descent(

@@ -86,8 +86,8 @@ class Matcher:
         self, multipliers: Any, aims: Any, lines: list[np.ndarray], count: int, thrift: Any, reach: int
     ) -> Any:
         size = max(LEAST_LINES, rounded_up(max(map(len, lines))))
-        weights, aims = (padded(np.float32(a), LEAST_FITS, LEAST_ROWS) for a in (multipliers**2, aims))
-        bases = padded(np.float32([padded(basis, size, LEAST_ROWS) for basis in lines]), LEAST_FITS)
+        weights, aims = (padded(a.astype("f"), LEAST_FITS, LEAST_ROWS) for a in (multipliers**2, aims))
+        bases = padded(np.array([padded(basis, size, LEAST_ROWS) for basis in lines], "f"), LEAST_FITS)
         sizes = rounded_up(count, LEAST_COUNT), rounded_up(reach, CHUNK)
         bank = self._columns, self._squares, self._costs
         return jax.device_get(_search(*sizes, bank, weights, aims, bases, thrift, reach))
@@ -107,7 +107,9 @@ def explained_shares(columns: Any, squares: Any, weights: Any, lines: Any, runs:
         first += count * size
     floors = LEAST_NOVELTY * lengths + 1e-30
     lengths -= xp.concatenate(insides)
-    return xp.square(products[: len(weights)]) / xp.maximum(lengths, floors)
+    shares = xp.square(products[: len(weights)])
+    shares /= xp.maximum(lengths, floors)
+    return shares
 
 
 def _scored(shares: Any, costs: Any, thrift: Any) -> tuple[Any, Any]:
@@ -123,7 +125,7 @@ def _search(
     columns, squares, costs = (array[..., :width] for array in bank)
     with jax.default_matmul_precision("highest"):  # a GPU's default keeps 10 bits
         lines = jnp.concatenate([aims, bases.reshape(-1, len(columns))])
-        shares = explained_shares(columns, squares, weights, lines, (bases.shape[:2],))
+        shares = explained_shares(columns, squares, weights, lines, ((len(bases), bases.shape[1]),))
     left, scores = _scored(jnp.where(jnp.arange(width) < reach, shares, 0), costs, thrift)
     merits, entries = lax.top_k(-scores, count)
     return entries, jnp.take_along_axis(left, entries, axis=1), -merits

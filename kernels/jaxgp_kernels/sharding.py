@@ -56,14 +56,14 @@ def place_rows(X: Any, y: Any, weights: Any = None) -> Table:
 def place(array: Any) -> Array:
     """A whole array on the first device in use. In a `jit`, the caller has decided where it lies."""
     if not requested_devices() or is_tracing():
-        return jnp.asarray(array)
+        return array if isinstance(array, Array) else jnp.asarray(array)
     return jax.device_put(array, local_devices()[0])
 
 
 def beside(X: Array, array: Any) -> Any:
     """`array`, set free if an earlier call has tied it to other devices than those of `X`."""
-    is_tied = not is_tracing() and isinstance(array, Array) and array.committed
-    return np.asarray(array) if is_tied and array.devices() != X.devices() else array
+    is_tied = isinstance(array, Array) and not isinstance(array, jax.core.Tracer) and array.committed
+    return np.asarray(array) if is_tied and not is_tracing() and array.devices() != X.devices() else array
 
 
 def mesh_of(X: Any) -> AbstractMesh | None:

@@ -25,7 +25,7 @@ class Block(NamedTuple):
     encoding: Encoding
     formula: Array
     size: Array
-    rows: pl.Slice
+    rows: pl.Slice | slice
     code: Ref
     constants: Ref
     features: Ref

@@ -99,7 +99,7 @@ def _launch(
         code: Ref, sizes: Ref, constants: Ref, features: Ref, target: Ref, weights: Ref, *rest: Ref
     ) -> None:
         *inputs, out, slots, sums = rest
-        loss = loss_shape.unflatten([number[0] for number in inputs[: len(numbers)]])
+        loss = jax.tree.unflatten(loss_shape, [number[0] for number in inputs[: len(numbers)]])
         # Neighbouring blocks take the same rows, and so find them in the cache.
         index = lax.axis_index("block")
         share, formula = lax.div(index, jnp.int32(formulas)), lax.rem(index, jnp.int32(formulas))
