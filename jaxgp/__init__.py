@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from jaxgp.estimators.forecaster import Forecaster
     from jaxgp.estimators.gmdh import GMDHRegressor
+    from jaxgp.estimators.known import FormulaRegressor
     from jaxgp.estimators.loading import load
     from jaxgp.estimators.symbolic import SymbolicRegressor
     from jaxgp.evolution.strategy import Strategy
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Forecaster",
     "Formula",
+    "FormulaRegressor",
     "GMDHRegressor",
     "Population",
     "Strategy",
@@ -35,6 +37,7 @@ __all__ = [
 _HOMES = {
     "Forecaster": "estimators.forecaster",
     "Formula": "formulas.formula",
+    "FormulaRegressor": "estimators.known",
     "GMDHRegressor": "estimators.gmdh",
     "Population": "genomes.population",
     "Strategy": "evolution.strategy",

@@ -1,23 +1,29 @@
 """What the commands print. Users' text never reaches the terminal as markup or control codes."""
 
+import json
+import math
 import sys
 from typing import Any
 
+from jaxgp.estimators.summary import printable
+
 
 def note(message: str) -> None:
-    print(_printable(message), file=sys.stderr)
+    print(printable(message), file=sys.stderr)
 
 
-def text_of(model: Any) -> str:
-    return str(model.formula_ if hasattr(model, "formulas_") else model.network_)
+def show_model(model: Any, as_json: bool) -> None:
+    """The model's table, and its formula last. A network's equations say all that its table would."""
+    if as_json:
+        print(json.dumps(_finite(_facts(model)), indent=2))
+        return
+    if hasattr(model, "formula_"):
+        print(model.summary(), end="\n\n")
+    print(*map(printable, lines_of(model)), sep="\n")
 
 
-def show_model(model: Any) -> None:
-    if hasattr(model, "formulas_"):
-        _show_front(model)
-        print(_printable(text_of(model)))
-    else:
-        print(*map(_printable, text_of(model).split("\n")), sep="\n")
+def lines_of(model: Any) -> list[str]:
+    return [str(model.formula_)] if hasattr(model, "formula_") else str(model.formula()).split("\n")
 
 
 def show_backtest(trial: Any, horizon: int) -> None:
@@ -28,15 +34,19 @@ def show_backtest(trial: Any, horizon: int) -> None:
     )
 
 
-def _show_front(model: Any) -> None:
-    """One unwrapped line for each formula, so that any of them can be copied whole."""
-    print(f"  {'#':>2} {'size':>4} {'RMSE':>10} {'R2':>9}  formula")
-    for row in model.equations_.itertuples():
-        mark = ">" if row.Index == model.best_index_ else " "
-        figures = f"{row.Index:2} {row.complexity:4} {row.loss**0.5:10.4g} {row.r2:z9.6f}"
-        print(f"{mark} {figures}  {_printable(row.equation)}")
-    print()
+def _facts(model: Any) -> dict[str, Any]:
+    facts = {"formula": str(model.formula()), "variables": model.formula().variables}
+    if hasattr(model, "stderr_"):
+        facts["constants"] = model.constants().to_dict("index")
+    if hasattr(model, "equations_"):
+        facts |= {"chosen": model.best_index_, "front": model.equations_.to_dict("records")}
+    return facts
 
 
-def _printable(text: str) -> str:
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+def _finite(value: Any) -> Any:
+    """JSON has no infinity."""
+    if isinstance(value, dict):
+        return {name: _finite(inner) for name, inner in value.items()}
+    if isinstance(value, list):
+        return list(map(_finite, value))
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from jaxgp.cli.display import note, show_backtest, text_of
+from jaxgp.cli.display import lines_of, note, show_backtest
 from jaxgp.cli.errors import plain_errors
 from jaxgp.cli.options import Decimal, MaxTime, Method, Seed, Sheet, Table, Target, estimator
 
@@ -34,7 +34,7 @@ def forecast(
         model = Forecaster(estimator(strategy, seed, max_time=max_time), lags)
         if backtest:
             show_backtest(model.backtest(series, known, test_size=backtest, horizon=steps), steps)
-        for line in text_of(model.fit(series, known).estimator_).splitlines():
+        for line in lines_of(model.fit(series, known).estimator_):
             note(line)
         lines = [f"{step},{value}" for step, value in enumerate(model.forecast(steps, to_come).tolist(), 1)]
         print("step,forecast", *lines, sep="\n")

@@ -17,6 +17,9 @@ Table = Annotated[
     str, typer.Argument(help="A CSV, TSV, Parquet or Excel file with a header, or - for standard input.")
 ]
 Model = Annotated[Path, typer.Argument(help="A model saved by 'jaxgp fit --output'.")]
+Output = Annotated[Path | None, typer.Option("--output", "-o", help="Write here, not to standard output.")]
+Index = Annotated[int | None, typer.Option(min=0, help="Another formula of the front; see 'show'.")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object, for scripts.")]
 Target = Annotated[str, typer.Option("--target", "-t", help="The column to explain.")]
 Sheet = Annotated[str | None, typer.Option(help="The name of a workbook's sheet.")]
 Decimal = Annotated[Mark | None, typer.Option(help="The decimal mark, where 1,234 could mean either.")]
@@ -27,11 +30,23 @@ MaxTime = Annotated[float | None, typer.Option(help="Seconds to search. Default:
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Fixes the result.")]
 
 
-def estimator(strategy: str, seed: int, **search: Any) -> Any:
-    from jaxgp import GMDHRegressor, SymbolicRegressor
+def estimator(strategy: str, seed: int, **options: Any) -> Any:
+    """Options that are None keep their defaults."""
+    import jaxgp
 
-    if strategy != "gmdh":
-        return SymbolicRegressor(strategy=strategy, random_state=seed, verbose=1, **search)
-    if given := [name for name, value in search.items() if value is not None]:
-        raise ValueError(f"--{given[0].replace('_', '-')} does not apply to gmdh")
-    return GMDHRegressor(random_state=seed)
+    given = {name: value for name, value in options.items() if value is not None}
+    if "expression" in given:
+        what, model = "--formula", jaxgp.FormulaRegressor(given["expression"])
+        given |= {} if strategy == "auto" else {"strategy": strategy}
+    elif strategy == "gmdh":
+        what, model = (
+            "gmdh",
+            jaxgp.GMDHRegressor(solver="lstsq" if given.get("loss", "squared") == "squared" else "saga"),
+        )
+    else:
+        what, model = "a search", jaxgp.SymbolicRegressor(strategy=strategy, verbose=1)
+    if others := [name for name in given if name not in model.get_params()]:
+        raise ValueError(
+            f"--{others[0].replace('_', '-').replace('guesses', 'guess')} does not apply to {what}"
+        )
+    return model.set_params(random_state=seed, **given)

@@ -2,23 +2,22 @@
 
 import contextlib
 import sys
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from jaxgp.cli.errors import check_output, plain_errors
-from jaxgp.cli.options import Decimal, Model, Sheet, Table
+from jaxgp.cli.options import Decimal, Index, Model, Output, Sheet, Table
 
 
 def predict(
     model: Model,
     table: Table,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="Write here, not to standard output.")
-    ] = None,
-    index: Annotated[
-        int | None, typer.Option(min=0, help="Another formula of the front; see 'show'.")
+    output: Output = None,
+    index: Index = None,
+    interval: Annotated[
+        float | None,
+        typer.Option(help="Add the ends of the prediction interval at this level, such as 0.95."),
     ] = None,
     sheet: Sheet = None,
     decimal: Decimal = None,
@@ -31,19 +30,22 @@ def predict(
         from jaxgp import load
         from jaxgp.estimators.files import replacing
         from jaxgp.tables.reading import read_for_predicting
-        from jaxgp.tables.writing import write_column
+        from jaxgp.tables.writing import write_columns
 
         fitted = load(model)
-        if index is not None and not hasattr(fitted, "formulas_"):
-            raise ValueError("A GMDH network has no front, so --index does not apply")
-        needed = (fitted.formula(index) if hasattr(fitted, "formulas_") else fitted.network_).variables
+        if interval is not None and not hasattr(fitted, "predict_interval"):
+            raise ValueError("A GMDH network has no prediction intervals")
+        needed = fitted.formula(index).variables
         X, is_complete = read_for_predicting(table, needed, fitted.columns_, sheet, decimal)
         # Matched by name, a frame needs only the columns in use, even if the model was fitted on an array.
         fitted.feature_names_in_ = np.array(fitted.columns_, object)
         if not needed:
             X[fitted.columns_[0]] = 0.0
-        predictions = np.full(len(is_complete), np.nan)
+        names = ["prediction"] if interval is None else ["prediction", "low", "high"]
+        results = np.full((len(names), len(is_complete)), np.nan)
         if len(X):
-            predictions[is_complete] = fitted.predict(X) if index is None else fitted.predict(X, index)
-        with replacing(output) if output else contextlib.nullcontext(sys.stdout) as file:
-            write_column(file, "prediction", predictions)
+            results[0, is_complete] = fitted.predict(X, index)
+            if interval is not None:
+                results[1:, is_complete] = fitted.predict_interval(X, interval, index)
+        with replacing(output, binary=True) if output else contextlib.nullcontext(sys.stdout.buffer) as file:
+            write_columns(file, dict(zip(names, results, strict=True)))

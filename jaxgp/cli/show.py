@@ -2,12 +2,12 @@
 
 from jaxgp.cli.display import show_model
 from jaxgp.cli.errors import plain_errors
-from jaxgp.cli.options import Model
+from jaxgp.cli.options import Json, Model
 
 
-def show(model: Model) -> None:
+def show(model: Model, as_json: Json = False) -> None:
     """Print a model's front, and its chosen formula last."""
     with plain_errors():
         from jaxgp import load
 
-        show_model(load(model))
+        show_model(load(model), as_json)

@@ -1,40 +1,82 @@
-"""What the regressors share: reading tables in, matching their columns, and saving."""
+"""What the regressors share: predicting, exporting, and saving."""
 
+import inspect
 import numbers
 import os
-from collections.abc import Sequence
-from typing import Any, NamedTuple, Self
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any, Self
 
+import cloudpickle
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from jaxgp.estimators import model_file, validation
-from jaxgp.formulas.formula import numbered_columns
-
-
-class Table(NamedTuple):
-    """Checked rows, without those of zero weight."""
-
-    X: np.ndarray
-    y: np.ndarray
-    weights: np.ndarray | None
-    columns: tuple[str, ...]
-    has_names: bool
-    """Whether the columns' names came from the user, so that data frames are matched by them."""
-
-    @classmethod
-    def checked(cls, X: Any, y: Any, weights: Any) -> "Table":
-        names, X = validation.column_names(X), validation.as_features(X)
-        y, weights = validation.as_target(y, len(X)), validation.as_weights(weights, len(X))
-        if weights is not None and not weights.all():
-            X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
-        return cls(X, y, weights, tuple(names or numbered_columns(X.shape[1])), names is not None)
+from jaxgp.estimators.summary import Summary
+from jaxgp.formulas.exports import Exportable
+from jaxgp_kernels.devices import from_every_host
+from jaxgp_kernels.operators import Operator
 
 
 class Regressor(RegressorMixin, BaseEstimator):
+    """Wherever a method takes an `index`, that picks another member of a model's front."""
+
     random_state: int | np.random.RandomState | None
+
+    def formula(self, index: int | None = None) -> Any:
+        """What the model computes."""
+        raise NotImplementedError
+
+    def summary(self) -> Summary:
+        """The model as a table, for a terminal or a notebook."""
+        raise NotImplementedError
+
+    def predict(self, X: Any, index: int | None = None) -> np.ndarray:
+        """The formula's values; NaN where it is undefined.
+
+        A data frame's columns are matched by name, and it needs only those that the formula uses.
+        """
+        formula = self.formula(index)
+        return self._defined(formula(self._inputs(X, formula)))[0]
+
+    def sympy(self, index: int | None = None) -> Any:
+        """The formula as a SymPy expression."""
+        return self.formula(index).sympy()
+
+    def latex(self, index: int | None = None, digits: int | None = 4) -> str:
+        """LaTeX for math mode."""
+        return self.formula(index).latex(digits)
+
+    def jax(self, index: int | None = None) -> tuple[Callable[..., Any], np.ndarray]:
+        """A differentiable `function(X, parameters)`, and the fitted parameters."""
+        return self.formula(index).jax()
+
+    def torch(self, index: int | None = None) -> Any:
+        """A `torch.nn.Module` whose parameters are the fitted numbers."""
+        return self.formula(index).torch()
+
+    def export(self, language: str, index: int | None = None) -> str:
+        """Stand-alone source: "text", "latex", "sympy", "numpy", "jax", "torch", "c" or "spreadsheet"."""
+        return self.formula(index).export(language)
+
+    def plot(self, X: Any, y: Any, index: int | None = None) -> Any:
+        """A matplotlib figure of the fit on these rows, its residuals, and whatever else the model has."""
+        from jaxgp import plots
+
+        formula = self.formula(index)
+        inputs, panels = self._inputs(X, formula), self._panels(X, index)
+        if len(formula.variables) == 1:
+            name = panels["x_name"] = formula.variables[0]
+            panels["x"] = (
+                inputs[name]
+                if isinstance(inputs, validation.Columns)
+                else inputs[:, self.columns_.index(name)]
+            )
+        prediction, y_name = self.predict(X, index), str(getattr(y, "name", None) or "y")
+        y = validation.as_column(y, len(prediction), "the target y")
+        return plots.overview(y, prediction, y_name=y_name, **panels)
 
     def save(self, path: str | os.PathLike) -> None:
         """Write the model and its options as JSON, for `jaxgp.load`. A failure leaves the old file whole."""
@@ -43,8 +85,13 @@ class Regressor(RegressorMixin, BaseEstimator):
         options["random_state"] = (
             self.random_state if isinstance(self.random_state, numbers.Integral) else None
         )
+        options["device"] = options["device"] if isinstance(options["device"], str) else "auto"
         fields = {"columns": self.columns_, "has_names": hasattr(self, "feature_names_in_"), **self._fields()}
         model_file.write(path, {"estimator": type(self).__name__, "options": options, **fields})
+
+    def _panels(self, X: Any, index: int | None) -> dict[str, Any]:
+        """Further arguments of `plots.overview`."""
+        raise NotImplementedError
 
     def _plain_options(self) -> dict[str, Any]:
         return self.get_params()
@@ -53,12 +100,13 @@ class Regressor(RegressorMixin, BaseEstimator):
         """What the fit learned, as plain data."""
         raise NotImplementedError
 
-    def _restore(self, document: dict[str, Any]) -> Self:
+    def _restore(self, document: dict[str, Any], own: Sequence[Operator]) -> Self:
         """The inverse of `_fields`, once the columns are known."""
         raise NotImplementedError
 
     def _seed(self) -> int:
-        return int(check_random_state(self.random_state).randint(2**31 - 1))
+        """The first host's, since all must take the same steps."""
+        return int(from_every_host(check_random_state(self.random_state).randint(2**31 - 1))[0])
 
     def _know_columns(self, columns: Sequence[str], has_names: bool) -> None:
         self.columns_, self.n_features_in_ = tuple(columns), len(columns)
@@ -66,13 +114,36 @@ class Regressor(RegressorMixin, BaseEstimator):
         if has_names:
             self.feature_names_in_ = np.array(columns, object)
 
-    def _columns_of(self, X: Any, used: Sequence[str]) -> np.ndarray:
-        """The `used` columns: by name from a data frame, which needs no others, and else by position."""
-        names = validation.column_names(X)
-        if names is not None and hasattr(self, "feature_names_in_"):
-            validation.require_columns(used, names)
-            return validation.as_features(X[list(used)]) if used else np.empty((len(X), 0))
-        if (X := validation.as_features(X)).shape[1] != self.n_features_in_:
+    def _inputs(self, X: Any, formula: Exportable) -> Any:
+        """Checked rows: by name from a data frame, and else by position."""
+        if hasattr(self, "feature_names_in_") and (names := validation.column_names(X)) is not None:
+            return validation.Columns(X, names, formula.variables)
+        if (X := validation.as_rows(X)).shape[1] != self.n_features_in_:
             expected = f"{type(self).__name__} is expecting {self.n_features_in_} features as input"
             raise ValueError(f"X has {X.shape[1]} features, but {expected}")
-        return X if tuple(used) == self.columns_ else X[:, [self.columns_.index(name) for name in used]]
+        return X
+
+    @staticmethod
+    def _defined(values: np.ndarray, *others: np.ndarray) -> tuple[np.ndarray, ...]:
+        """NaN in all, with one warning, where the values are not finite."""
+        if not (is_finite := np.isfinite(values)).all():
+            for array in (values, *others):
+                array[~is_finite] = np.nan
+            rows = f"{len(values) - is_finite.sum()} of {len(values)} rows"
+            warnings.warn(f"The formula is undefined on {rows}, which are NaN", RuntimeWarning, stacklevel=3)
+        return values, *others
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        if not hasattr(self, "columns_"):
+            return super()._repr_mimebundle_(**options)
+        return {"text/plain": str(self.summary()), "text/html": self.summary()._repr_html_()}
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Options may hold lambdas and closures, which `pickle` alone refuses.
+        return {"cloudpickle": cloudpickle.dumps(vars(self))}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        defaults = {name: option.default for name, option in inspect.signature(type(self)).parameters.items()}
+        self.__dict__.update(
+            defaults | (cloudpickle.loads(state["cloudpickle"]) if "cloudpickle" in state else state)
+        )

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from jaxgp.estimators import validation
 from jaxgp.formulas.formula import numbered_columns
+from jaxgp.tables.names import require_columns
 
 
 class Forecaster(BaseEstimator):
@@ -51,7 +52,7 @@ class Forecaster(BaseEstimator):
                 f"forecast needs the same outside columns as fit had: {self.outside_names_ or 'none'}"
             )
         outside = _outside(X, steps, "the number of steps")
-        validation.require_columns(self.outside_names_, list(outside))
+        require_columns(self.outside_names_, list(outside))
         return self._ahead(self.recent_[None], outside[self.outside_names_], steps)[0]
 
     def backtest(self, series: Any, X: Any = None, *, test_size: int, horizon: int = 1) -> pd.DataFrame:

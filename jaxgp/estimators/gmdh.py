@@ -1,17 +1,19 @@
 """The estimator that grows a polynomial network."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
-import jax
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from jaxgp.estimators.base import Regressor, Table
+from jaxgp.estimators.base import Regressor
 from jaxgp.estimators.model_file import field, number, numbers
-from jaxgp.estimators.validation import require_choice, require_whole
+from jaxgp.estimators.settings import computing
+from jaxgp.estimators.summary import Summary
+from jaxgp.estimators.validation import Table, require_choice, require_no_index, require_whole
 from jaxgp.gmdh.growing import Settings, grow
 from jaxgp.gmdh.network import Network, Unit
-from jaxgp_kernels.disk_cache import disk_cache
+from jaxgp_kernels.operators import Operator
 
 
 class GMDHRegressor(Regressor):
@@ -29,6 +31,8 @@ class GMDHRegressor(Regressor):
         The most layers.
     keep_inputs : bool
         Whether later layers also see the table's own columns.
+    device, n_jobs
+        As in `SymbolicRegressor`.
     random_state : int, RandomState or None
         Seeds the split of the rows, and the genetic algorithm.
 
@@ -46,6 +50,8 @@ class GMDHRegressor(Regressor):
         width: int = 8,
         max_layers: int = 8,
         keep_inputs: bool = True,
+        device: Any = "auto",
+        n_jobs: int | None = -1,
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
         self.solver = solver
@@ -53,6 +59,8 @@ class GMDHRegressor(Regressor):
         self.width = width
         self.max_layers = max_layers
         self.keep_inputs = keep_inputs
+        self.device = device
+        self.n_jobs = n_jobs
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -62,34 +70,36 @@ class GMDHRegressor(Regressor):
         require_whole("max_layers", self.max_layers, 100)
         if self.solver == "lstsq" and self.loss != "squared":
             raise ValueError(f"Least squares cannot minimise the {self.loss} loss; use solver='saga'")
-        X, y, weights, columns, has_names = Table.checked(X, y, sample_weight)
-        if self.loss == "relative" and not y.all():
-            raise ValueError("The relative loss is undefined where the target is 0")
         settings = Settings(
             self.width, self.max_layers, self.keep_inputs, self.loss if self.solver == "saga" else None
         )
-        with jax.enable_x64(), disk_cache():
-            self.network_ = grow(
-                X, y, np.ones(len(y)) if weights is None else weights, columns, settings, self._seed()
-            )
+        with computing(self.device, self.n_jobs):
+            rows, columns, has_names = Table.checked(X, y, sample_weight)
+            if self.loss == "relative" and rows.extremes.has_zero[-1]:
+                raise ValueError("The relative loss is undefined where the target is 0")
+            self.network_ = grow(rows, columns, settings, self._seed())
         self._know_columns(columns, has_names)
         return self
 
-    def predict(self, X: Any) -> np.ndarray:
-        """Predictions, which stay within a quarter of the target's range of its least and greatest value."""
+    def formula(self, index: int | None = None) -> Network:
+        """The network. Its values stay within a quarter of the target's range of the target's own."""
         check_is_fitted(self)
-        return self.network_(self._columns_of(X, self.network_.variables))
+        require_no_index(self, index)
+        return self.network_
 
-    def sympy(self) -> Any:
-        """The network as one nested SymPy expression, not multiplied out."""
-        check_is_fitted(self)
-        return self.network_.sympy()
+    def summary(self) -> Summary:
+        """One equation a unit."""
+        equations = self.formula().equations()
+        return Summary({"signal": list(equations), "formula": list(map(str, equations.values()))})
+
+    def _panels(self, X: Any, index: int | None) -> dict[str, Any]:
+        return {"formula": f"A network of {len(self.network_.units)} units"}
 
     def _fields(self) -> dict[str, Any]:
         fields = {name: getattr(self.network_, name) for name in ("means", "scales", "low", "high")}
         return fields | {"units": [unit._asdict() for unit in self.network_.units]}
 
-    def _restore(self, document: dict[str, Any]) -> Self:
+    def _restore(self, document: dict[str, Any], own: Sequence[Operator]) -> Self:
         count, records = len(self.columns_), field(document, "units", list)
         units = [Unit(field(r, "a", int), field(r, "b", int), numbers(r, "coefficients", 6)) for r in records]
         if not units or not all(

@@ -1,32 +1,57 @@
 """Opens a saved model of any estimator."""
 
+import inspect
 import os
 from typing import Any
 
 from jaxgp.estimators import model_file
 from jaxgp.estimators.gmdh import GMDHRegressor
+from jaxgp.estimators.known import FormulaRegressor
 from jaxgp.estimators.model_file import field
 from jaxgp.estimators.symbolic import SymbolicRegressor
+from jaxgp.formulas.custom import from_text, operators_from, own_among
+from jaxgp_kernels.operators import Operator
 
-_ESTIMATORS = {estimator.__name__: estimator for estimator in (SymbolicRegressor, GMDHRegressor)}
+_ESTIMATORS = {kind.__name__: kind for kind in (SymbolicRegressor, GMDHRegressor, FormulaRegressor)}
 
 
-def load(path: str | os.PathLike) -> Any:
-    """The estimator that `save` wrote. The file is plain data: loading it runs no code."""
+def load(path: str | os.PathLike, operators: Any = None) -> Any:
+    """The estimator that `save` wrote. The file is plain data: loading it runs no code.
+
+    `operators` are those of your own that the file cannot hold, as they need more than the built-in ones.
+    """
+    given = own_among(operators_from(operators)) if operators else ()
     try:
-        return _restored(model_file.read(path))
+        return _restored(model_file.read(path), {operator.name: operator for operator in given})
+    except _Missing as error:
+        raise ValueError(
+            f"{os.fspath(path)} needs your operator {error}: load it with operators=[...]"
+        ) from None
     except (ValueError, RecursionError, OverflowError) as error:
         raise ValueError(f"{os.fspath(path)} is not a valid jaxgp model: {error}") from None
 
 
-def _restored(document: dict[str, Any]) -> Any:
+class _Missing(Exception):
+    pass
+
+
+def _restored(document: dict[str, Any], given: dict[str, Operator]) -> Any:
     name, options = field(document, "estimator", str), field(document, "options", dict)
     if name not in _ESTIMATORS:
         raise ValueError(f"this release has no estimator {name!r}")
-    model, columns = _ESTIMATORS[name](), field(document, "columns", list)
-    if unknown := sorted(options.keys() - model.get_params().keys()):
+    known = inspect.signature(_ESTIMATORS[name]).parameters
+    if unknown := sorted(options.keys() - known.keys()):
         raise ValueError(f"it has an unknown option {unknown[0]!r}")
+    required = {
+        name: field(options, name, str) for name, option in known.items() if option.default is option.empty
+    }
+    model, columns = _ESTIMATORS[name](**required | options), field(document, "columns", list)
     if not all(isinstance(column, str) for column in columns) or len(set(columns)) != len(columns):
         raise ValueError("'columns' must be distinct names")
-    model.set_params(**options)._know_columns(columns, field(document, "has_names", bool))
-    return model._restore(document)
+    model._know_columns(columns, field(document, "has_names", bool))
+    own = []
+    for operator, text in (field(document, "definitions", dict, type(None)) or {}).items():
+        if not isinstance(text, str) and operator not in given:
+            raise _Missing(repr(operator))
+        own.append(from_text(text) if isinstance(text, str) else given[operator])
+    return model._restore(document, own)

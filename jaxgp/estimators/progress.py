@@ -1,20 +1,47 @@
-"""A line on standard error that shows how a search is going. It stays silent in a pipe or a log."""
+"""A line that shows a search's best formula so far, in a terminal or a notebook. In a pipe it is silent."""
 
 import contextlib
 import time
 from collections.abc import Callable, Iterator
 
+from jaxgp.estimators.summary import printable
+
+PAUSE = 0.25
+"""Seconds between updates."""
+Show = Callable[[Callable[[], str]], None]
+"""Takes a function that describes the search, and calls it only when the line is due."""
+
 
 @contextlib.contextmanager
-def progress(verbose: int) -> Iterator[Callable[[int, float], None]]:
-    """Gives a function to call with the step and the best loss."""
-    if not verbose:
-        yield lambda step, loss: None
-        return
-    from rich.console import Console
+def progress(verbose: int) -> Iterator[Show]:
+    started = due = time.monotonic()
+    with _line() if verbose else contextlib.nullcontext() as write:
 
-    started, hint = time.monotonic(), "[dim]Ctrl-C keeps the best so far"
-    with Console(stderr=True).status("Starting") as status:
-        yield lambda step, loss: status.update(
-            f"{time.monotonic() - started:.0f} s, step {step}, best loss {loss:.4g}  {hint}"
-        )
+        def show(describe: Callable[[], str]) -> None:
+            nonlocal due
+            if write and (now := time.monotonic()) >= due:
+                write(f"{now - started:.0f} s, {printable(describe())}")
+                due = now + PAUSE
+
+        yield show
+
+
+@contextlib.contextmanager
+def _line() -> Iterator[Callable[[str], None] | None]:
+    from rich.console import Console
+    from rich.text import Text
+
+    console = Console(stderr=True)
+    if console.is_jupyter:
+        from IPython.display import display
+
+        handle = display({"text/plain": "Starting"}, raw=True, display_id=True)
+        try:
+            yield lambda text: handle.update({"text/plain": text}, raw=True)
+        finally:
+            handle.update({"text/plain": ""}, raw=True)
+    elif console.is_terminal:
+        with console.status("Starting. Ctrl-C will keep the best so far") as status:
+            yield lambda text: status.update(Text(text))
+    else:
+        yield None

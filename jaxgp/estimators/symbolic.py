@@ -2,30 +2,35 @@
 
 import math
 import numbers
+import os
 import time
-import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 import jax
 import numpy as np
 import pandas as pd
-from sklearn.utils.validation import check_is_fitted
-from threadpoolctl import threadpool_limits
 
 from jaxgp import papers
-from jaxgp.estimators.base import Regressor, Table
-from jaxgp.estimators.model_file import field, number
+from jaxgp.estimators import steering
+from jaxgp.estimators.checkpoint import Checkpoint
+from jaxgp.estimators.fronts import Detail, FrontRegressor
 from jaxgp.estimators.progress import progress
-from jaxgp.estimators.validation import require_choice, require_whole
+from jaxgp.estimators.settings import computing
+from jaxgp.estimators.validation import Table, require_choice, require_whole
 from jaxgp.evolution import Report, Strategy, Task, evolve
 from jaxgp.evolution.driver import Callback
+from jaxgp.fitting.losses import loss_for
+from jaxgp.formulas.custom import as_text, operators_from
 from jaxgp.formulas.formula import Formula
-from jaxgp.search.auto import auto
+from jaxgp.formulas.nodes import Nodes
+from jaxgp.formulas.units import Units
+from jaxgp.search.auto import Search, auto
+from jaxgp.search.blind import blind
 from jaxgp.search.finish import finish
-from jaxgp_kernels.cpu.threads import using_cores
-from jaxgp_kernels.disk_cache import disk_cache
-from jaxgp_kernels.operators import operators_named
+from jaxgp.search.front import Member
+from jaxgp.search.language import Language
+from jaxgp_kernels.operators import OPERATORS
 
 STRATEGIES: dict[str, Callable[[], Strategy]] = {
     "auto": auto,
@@ -36,22 +41,24 @@ STRATEGIES: dict[str, Callable[[], Strategy]] = {
     "model-ga": papers.model_ga,
     "runoff-gp": papers.runoff_gp,
 }
-SEARCH_SHARE = 0.96
-"""Of `max_time`; the rest is for the finish."""
+FINISH_SHARE, FINISH_SECONDS_A_ROW = 0.04, 1e-6
+"""What the search leaves of `max_time` for the finish, up to half of it."""
 _LIMITS = {"max_size": 256, "generations": 10**9, "population_size": 10**7}
+_FREE_TO_CHANGE = {"max_time", "generations", "model_selection", "checkpoint", "device", "n_jobs", "verbose"}
+"""Options in which a run may differ from the one whose checkpoint it takes up."""
 
 
-class SymbolicRegressor(Regressor):
+class SymbolicRegressor(FrontRegressor):
     """Finds a formula for `y` in terms of the columns of `X`.
 
     Parameters
     ----------
     strategy : str or Strategy
         "auto", "gp", "improved-gp", "gep", "mixed-dynamic-gep", "model-ga", "runoff-gp", or your own.
-    operators : list of names, or one string of them
-        What formulas may use besides columns and numbers. None is the strategy's own choice.
+    operators : list, or one string
+        Names, JAX functions, and definitions such as "cube(x) = x**3". None is the strategy's own choice.
     max_size : int
-        The most nodes in a formula: operators, columns and numbers. None is the strategy's own choice.
+        The most complexity of a formula: its count of operators, columns and numbers.
     max_time : float or None
         Seconds to search, all used unless the fit is exact. With neither this nor `generations`, the
         search stops by itself.
@@ -59,10 +66,29 @@ class SymbolicRegressor(Regressor):
         Steps to search. Unlike `max_time`, this keeps the result the same on any number of cores.
     population_size : int or None
         In place of a generational strategy's own. `"auto"` has no population, and ignores it.
+    loss : str or function
+        "squared", "absolute", "huber", "relative", "log", or a JAX function of `(prediction, target)`
+        that gives each row's loss.
+    constraints : dict or None
+        The most complexity of an operator's operands, as in `{"sin": 3, "pow": (-1, 1)}`; -1 is no limit.
+    nested_constraints : dict or None
+        How deep one operator may be stacked inside another, as in `{"sin": {"sin": 0, "exp": 1}}`.
+    complexity_of_operators : dict or None
+        What an operator counts for, where that is not 1.
+    guesses : list of formulas, or None
+        Where the search starts, besides its own seeds. Their numbers are fitted.
+    model_selection : "best", "accuracy" or "score"
+        The shortest description length, the least loss, or the steepest drop in the logarithm of the loss.
+    warm_start : bool
+        Whether to start from the front of the last fit.
+    checkpoint : path or None
+        A file that the search keeps up to date, and goes on from if it is there.
+    device : str, Device, or list of them
+        "auto", "cpu", "gpu", "tpu", or "all" to share the rows among every device of every process.
     n_jobs : int
         Cores to use; -1 is all.
     verbose : int
-        Above 0, show progress on standard error.
+        Above 0, show the best formula so far, in a terminal or a notebook.
     random_state : int, RandomState or None
         The seed.
 
@@ -71,11 +97,15 @@ class SymbolicRegressor(Regressor):
     formula_ : Formula
         The chosen formula.
     formulas_ : list of Formula
-        The front: each is larger and fits better than the one before.
+        The front: each is more complex and fits better than the one before.
     best_index_ : int
         Where `formula_` stands on the front.
     equations_ : DataFrame
-        The front, with `complexity` (nodes), `loss` (mean squared error), `r2` and `equation`.
+        The front, with `complexity`, `loss`, `r2`, `equation` and, from 500 rows, `held_out` loss.
+    params_, stderr_ : dict
+        The chosen formula's fitted numbers from left to right, and their standard errors.
+    covariance_ : array
+        Of those numbers.
     history_ : DataFrame
         `best_fitness`, `mean_fitness` (losses in the strategy's own measure) and `diversity` by generation.
     """
@@ -84,11 +114,20 @@ class SymbolicRegressor(Regressor):
         self,
         *,
         strategy: str | Strategy = "auto",
-        operators: str | Iterable[str] | None = None,
+        operators: Any = None,
         max_size: int | None = None,
         max_time: float | None = None,
         generations: int | None = None,
         population_size: int | None = None,
+        loss: str | Callable[..., Any] = "squared",
+        constraints: Mapping[str, Any] | None = None,
+        nested_constraints: Mapping[str, Mapping[str, int]] | None = None,
+        complexity_of_operators: Mapping[str, float] | None = None,
+        guesses: Any = None,
+        model_selection: str = "best",
+        warm_start: bool = False,
+        checkpoint: str | os.PathLike | None = None,
+        device: Any = "auto",
         n_jobs: int | None = -1,
         verbose: int = 0,
         random_state: int | np.random.RandomState | None = None,
@@ -99,125 +138,133 @@ class SymbolicRegressor(Regressor):
         self.max_time = max_time
         self.generations = generations
         self.population_size = population_size
+        self.loss = loss
+        self.constraints = constraints
+        self.nested_constraints = nested_constraints
+        self.complexity_of_operators = complexity_of_operators
+        self.guesses = guesses
+        self.model_selection = model_selection
+        self.warm_start = warm_start
+        self.checkpoint = checkpoint
+        self.device = device
         self.n_jobs = n_jobs
         self.verbose = verbose
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, callback: Callback | None = None) -> Self:
-        """Search afresh. Ctrl-C, or a `callback` that returns true, ends it and keeps the best so far."""
-        deadline = time.monotonic() + SEARCH_SHARE * self._checked_max_time()
-        strategy = self._checked_strategy()
-        operators = operators_named(strategy.operators if self.operators is None else self.operators)
-        X, y, weights, columns, has_names = Table.checked(X, y, sample_weight)
-        task = Task(
-            X, y, operators, self.max_size or strategy.max_size, weights, self.population_size, deadline
-        )
-        history = []
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        callback: Callback | None = None,
+        *,
+        X_units: Any = None,
+        y_units: Any = None,
+    ) -> Self:
+        """Search. Ctrl-C, or a `callback` that returns true, ends the search and keeps the best so far.
 
-        # One BLAS thread keeps every sum in the same order on any number of cores.
-        with (
-            jax.enable_x64(),
-            disk_cache(),
-            using_cores(self.n_jobs or 1),
-            threadpool_limits(1, "blas"),
-            progress(self.verbose) as show,
-        ):
+        `X_units` is a list, or a dict by column, of units such as "m/s**2", and `y_units` is one.
+        """
+        started, strategy = time.monotonic(), self._checked_strategy()
+        with computing(self.device, self.n_jobs), progress(self.verbose) as show:
+            rows, columns, has_names = table = Table.checked(X, y, sample_weight)
+            seed, store, history = self._seed(), None, list[np.ndarray]()
+            if self.checkpoint is not None:
+                fixed = {k: v for k, v in self._plain_options().items() if k not in _FREE_TO_CHANGE}
+                store = Checkpoint(self.checkpoint, repr([fixed, X_units, y_units, columns]), rows, seed)
+                seed, history, started = store.seed, store.history, started - store.seconds
+            budget = self.max_time or math.inf
+            searching = max((1 - FINISH_SHARE) * budget - FINISH_SECONDS_A_ROW * len(rows.y), budget / 2)
+            task = self._task(
+                table, strategy, steering.units_from(X_units, y_units, columns), started + searching
+            )
+            if self.strategy == "auto" and OPERATORS["*"] not in task.operators:
+                strategy = blind(task.loss)
 
             def watch(generation: int, state: Any, report: Report) -> bool | None:
+                def describe() -> str:
+                    best = Formula(tuple(strategy.best(state)[-1]), columns)
+                    return f"step {generation}, loss {report.best_loss:.4g}: {best.rounded(4)}"
+
                 history.append(np.array(report[:3], float))
-                show(generation, history[-1][0])
+                show(describe)
                 return callback and callback(generation, state, report)
 
-            state = evolve(strategy, task, jax.random.key(self._seed()), self.generations, watch)
+            state = evolve(strategy, task, jax.random.key(seed), self.generations, watch, store)
+            found, searched = strategy.best(state), state.judge if isinstance(state, Search) else None
             try:
-                front = finish(strategy.best(state), task)
+                front = finish(found, task, searched, started + budget)
             except KeyboardInterrupt:  # the search has ended already, which is what Ctrl-C asks for
-                front = finish(strategy.best(state), task)
-
-        generations = pd.RangeIndex(1, len(history) + 1, name="generation")
-        self.history_ = pd.DataFrame(history, generations, ["best_fitness", "mean_fitness", "diversity"])
-        self._know_columns(columns, has_names)
-        return self._adopt(
-            [Formula(member.nodes, columns) for member in front],
-            [member.loss for member in front],
-            int(np.argmin([member.description_length for member in front])),
-            float(np.average((y - np.average(y, weights=weights)) ** 2, weights=weights)),
-        )
-
-    def predict(self, X: Any, index: int | None = None) -> np.ndarray:
-        """The chosen formula's values, or those of member `index` of the front; NaN where it is undefined.
-
-        A data frame's columns are matched by name, and it needs only those that the formula uses.
-        """
-        formula = self.formula(index)
-        values = formula.without_unused_columns()(self._columns_of(X, formula.variables))
-        if not (is_finite := np.isfinite(values)).all():
-            values[~is_finite] = np.nan
-            rows = f"{len(values) - is_finite.sum()} of {len(values)} rows"
-            warnings.warn(f"The formula is undefined on {rows}, which are NaN", RuntimeWarning, stacklevel=2)
-        return values
-
-    def formula(self, index: int | None = None) -> Formula:
-        """The chosen formula, or member `index` of the front."""
-        check_is_fitted(self)
-        if index is not None and not -len(self.formulas_) <= index < len(self.formulas_):
-            raise IndexError(
-                f"There is no formula {index}: the front runs from 0 to {len(self.formulas_) - 1}"
-            )
-        return self.formula_ if index is None else self.formulas_[index]
-
-    def sympy(self, index: int | None = None) -> Any:
-        """The chosen formula, or member `index` of the front, as a SymPy expression."""
-        return self.formula(index).sympy()
-
-    def _checked_max_time(self) -> float:
-        if self.max_time is not None and not (isinstance(self.max_time, numbers.Real) and self.max_time > 0):
-            raise ValueError(f"max_time must be a positive number of seconds, not {self.max_time!r}")
-        return self.max_time or math.inf
+                front = finish(found, task, searched, deadline=0)
+            self._know_columns(columns, has_names)
+            generations = pd.RangeIndex(1, len(history) + 1, name="generation")
+            self.history_ = pd.DataFrame(history, generations, ["best_fitness", "mean_fitness", "diversity"])
+            return self._adopt_front(front, task)
 
     def _checked_strategy(self) -> Strategy:
+        if self.max_time is not None and not (isinstance(self.max_time, numbers.Real) and self.max_time > 0):
+            raise ValueError(f"max_time must be a positive number of seconds, not {self.max_time!r}")
         for name, most in _LIMITS.items():
             if getattr(self, name) is not None:
                 require_whole(name, getattr(self, name), most)
-        if self.n_jobs is not None and not (isinstance(self.n_jobs, numbers.Integral) and self.n_jobs):
-            raise ValueError(f"n_jobs must be a number of cores, or -1 for all, not {self.n_jobs!r}")
+        require_choice("model_selection", self.model_selection, steering.SELECTIONS)
         if isinstance(self.strategy, Strategy):
             return self.strategy
         require_choice("strategy", self.strategy, list(STRATEGIES))
         return STRATEGIES[self.strategy]()
 
-    def _adopt(self, formulas: list[Formula], losses: list[float], chosen: int, variance: float) -> Self:
-        self.formulas_, self.best_index_, self.formula_ = formulas, chosen, formulas[chosen]
-        self._target_variance = variance
-        self.equations_ = pd.DataFrame(
-            {
-                "complexity": [formula.size for formula in formulas],
-                "loss": losses,
-                "r2": [1 - loss / variance if variance else 1.0 for loss in losses],
-                "equation": list(map(str, formulas)),
-            }
+    def _task(self, table: Table, strategy: Strategy, units: Units | None, deadline: float) -> Task:
+        rows, operators = (
+            table.rows,
+            operators_from(strategy.operators if self.operators is None else self.operators),
         )
-        return self
+        limits = self.complexity_of_operators, self.constraints, self.nested_constraints
+        guesses: list[Nodes] = []
+        task = Task(
+            *(rows.X, rows.y, operators, self.max_size or strategy.max_size, rows.weights),
+            *(self.population_size, deadline, loss_for(self.loss, rows)),
+            *(steering.rules_from(*limits, operators, units), guesses),
+        )
+        language = Language(task)
+        for forms in steering.guesses_from(self.guesses, table.columns, operators) if self.guesses else ():
+            if not any(
+                language.allows(language.read(nodes)) or language.allows_nodes(nodes) for nodes in forms
+            ):
+                guess = Formula(forms[0], table.columns)
+                raise ValueError(
+                    f"The guess {guess} breaks the operators, max_size, the constraints or the units"
+                )
+            guesses += forms
+        if self.warm_start and hasattr(self, "formulas_"):
+            guesses += [formula.with_columns(table.columns).nodes for formula in self.formulas_]
+        return task
+
+    def _adopt_front(self, front: list[Member], task: Task) -> Self:
+        variance, units = task.rows.target_variance, task.rules.units
+        figures = [
+            {
+                "complexity": task.rules.complexity(member.nodes),
+                "loss": member.loss,
+                "r2": 1 - member.squared_error / variance if variance else 1.0,
+                **({} if member.held_out is None else {"held_out": member.held_out}),
+            }
+            for member in front
+        ]
+        return self._adopt(
+            [Formula(member.nodes, self.columns_) for member in front],
+            figures,
+            {
+                at: Detail(m.uncertainty, units.of_numbers(m.nodes) if units else None)
+                for at, m in enumerate(front)
+            },
+            steering.selected(front, [member["complexity"] for member in figures], self.model_selection),
+        )
 
     def _plain_options(self) -> dict[str, Any]:
-        names = (
-            self.operators if self.operators is None else " ".join(map(str, operators_named(self.operators)))
-        )
-        strategy = self.strategy if isinstance(self.strategy, str) else "custom"
-        return self.get_params() | {"operators": names, "strategy": strategy}
-
-    def _fields(self) -> dict[str, Any]:
-        front = self.equations_[["equation", "loss"]].rename(columns={"equation": "formula"})
-        return {
-            "target_variance": self._target_variance,
-            "chosen": self.best_index_,
-            "front": front.to_dict("records"),
+        return self.get_params() | {
+            "strategy": self.strategy if isinstance(self.strategy, str) else "custom",
+            "operators": None if self.operators is None else as_text(operators_from(self.operators)),
+            "loss": self.loss if isinstance(self.loss, str) else "custom",
+            "guesses": steering.as_texts(self.guesses) if self.guesses else None,
+            "checkpoint": None,  # a loaded model must not write where a file tells it to
         }
-
-    def _restore(self, document: dict[str, Any]) -> Self:
-        members, chosen = field(document, "front", list), field(document, "chosen", int)
-        if not 0 <= chosen < len(members):
-            raise ValueError("'chosen' is not a member of the front")
-        formulas = [Formula.parse(field(member, "formula", str), self.columns_) for member in members]
-        losses = [number(member, "loss") for member in members]
-        return self._adopt(formulas, losses, chosen, number(document, "target_variance"))

@@ -1,15 +1,20 @@
-"""Users' tables as float64 arrays, or an error that names the column and the row at fault."""
+"""Users' tables as arrays of numbers, or an error that names the column and the row at fault."""
 
 import collections
-import difflib
+import math
 import numbers
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import check_array, column_or_1d
+from sklearn.utils import check_array
 
+from jaxgp.fitting.rows import Rows
+from jaxgp.formulas.formula import numbered_columns
+from jaxgp.tables.names import require_columns
+
+_CHUNK = 16_384
 LARGEST_TARGET = 1e100
 """Beyond this, and below its inverse, squared errors leave the range of float64."""
 
@@ -37,28 +42,52 @@ def column_names(X: Any) -> list[str] | None:
     return names
 
 
-def require_columns(wanted: Sequence[str], present: Sequence[str]) -> None:
-    for name in wanted:
-        if name not in present:
-            by_lower_case = {other.lower(): other for other in present}
-            close = difflib.get_close_matches(name.lower(), by_lower_case, n=1)
-            hint = f" Did you mean {by_lower_case[close[0]]!r}?" if close else ""
-            listed = ", ".join(map(repr, present[:20])) + (", ..." if len(present) > 20 else "")
-            raise ValueError(f"There is no column {name!r}.{hint} The columns are {listed}")
+def require_no_index(model: object, index: int | None) -> None:
+    if index is not None:
+        raise ValueError(f"A {type(model).__name__} has no front, so an index does not apply")
+
+
+class Table(NamedTuple):
+    rows: Rows
+    columns: tuple[str, ...]
+    has_names: bool
+    """Whether the columns' names came from the user, so that data frames are matched by them."""
+
+    @classmethod
+    def checked(cls, X: Any, y: Any, weights: Any) -> "Table":
+        names, X = column_names(X), as_rows(X)
+        rows = Rows(X, as_target(y, len(X)), as_weights(weights, len(X)))
+        return cls(rows, tuple(names or numbered_columns(X.shape[1])), names is not None)
+
+
+class Columns(dict[str, np.ndarray]):
+    """The `wanted` columns of a data frame, checked, and copied only if they are not plain numbers."""
+
+    def __init__(self, frame: Any, names: Sequence[str], wanted: Sequence[str]) -> None:
+        require_columns(wanted, names)
+        self.shape = (len(frame),)
+        for name in wanted:
+            values = np.asarray(frame[name])
+            is_sound = values.dtype.kind in "biuf" and len(values) and _is_finite(values)
+            self[name] = values if is_sound else as_rows(frame[[name]])[:, 0]
+
+
+def as_rows(X: Any) -> np.ndarray:
+    """An array of numbers is left as it is, since it may be too large to copy."""
+    if getattr(X, "shape", (1,))[:1] == (0,) or (isinstance(X, list | tuple) and not X):
+        raise ValueError("The table is empty: X has 0 rows")
+    return _as_numbers(_unmasked(X), [f"column {name!r}" for name in column_names(X) or ()])
 
 
 def as_features(X: Any) -> np.ndarray:
-    labels = [f"column {name!r}" for name in column_names(X) or ()]
-    if getattr(X, "shape", (1,))[:1] == (0,) or (isinstance(X, list | tuple) and not X):
-        raise ValueError("The table is empty: X has 0 rows")
-    return _as_numbers(_unmasked(X), labels)
+    return as_rows(X).astype(np.float64, copy=False)
 
 
 def as_target(y: Any, rows: int) -> np.ndarray:
     if y is None:
         raise ValueError("fit requires y to be passed, but the target y is None")
     y = as_column(y, rows, "the target y")
-    largest = np.abs(y).max()
+    largest = max(y.max(), -y.min())
     if largest > LARGEST_TARGET or 0 < largest < 1 / LARGEST_TARGET:
         raise ValueError(
             f"The target's largest size is {largest:.3g}; rescale it to between 1e-100 and 1e100"
@@ -74,7 +103,7 @@ def as_weights(weights: Any, rows: int) -> np.ndarray | None:
         raise ValueError(f"sample_weight is negative in row {weights.argmin()}")
     if not weights.any():
         raise ValueError("Every sample_weight is zero; at least one row needs a weight")
-    return weights / weights.max()
+    return weights
 
 
 def _unmasked(values: Any) -> Any:
@@ -90,18 +119,36 @@ def as_column(values: Any, rows: int, label: str) -> np.ndarray:
         raise ValueError(
             f"The lengths are inconsistent: there are {rows} rows, but {label} has {len(values)}"
         )
-    return _as_numbers(column_or_1d(values)[:, None], [label])[:, 0]
+    return _as_numbers(values.reshape(rows, 1), [label])[:, 0].astype(np.float64, copy=False)
 
 
 def _as_numbers(table: Any, labels: list[str]) -> np.ndarray:
     def label(column: int) -> str:
         return labels[column] if labels else f"column {column} of X"
 
+    is_plain = isinstance(table, np.ndarray) and table.dtype.kind in "biuf" and table.ndim == 2 and table.size
+    array = np.asarray(table) if is_plain else _converted(table, label)
+    for first in () if _is_finite(array) else range(0, len(array), _CHUNK):
+        for row, column in np.argwhere(~np.isfinite(array[first : first + _CHUNK]))[:1]:
+            fault = "NaN" if np.isnan(array[first + row, column]) else "infinity"
+            raise ValueError(
+                f"There is {fault} in {label(column)}, row {first + row}; drop or fill such rows"
+            )
+    return array
+
+
+@np.errstate(all="ignore")
+def _is_finite(array: np.ndarray) -> bool:
+    """In one pass that allocates nothing. A sum that overflows is a false alarm."""
+    return array.dtype.kind != "f" or math.isfinite(array.sum())
+
+
+def _converted(table: Any, label: Callable[[int], str]) -> np.ndarray:
     for column, dtype in enumerate(getattr(table, "dtypes", [getattr(table, "dtype", None)])):
-        if getattr(dtype, "kind", "") in ("M", "m"):
+        if getattr(dtype, "kind", "") in ("M", "m") or getattr(dtype, "is_temporal", bool)():
             raise ValueError(f"There are dates or durations in {label(column)}; convert them to numbers")
     try:
-        array = check_array(table, dtype=np.float64, ensure_all_finite=False)
+        return check_array(table, dtype=[np.float64, np.float32], ensure_all_finite=False)
     except (TypeError, ValueError):
         cells = np.asarray(table, object)
         if cells.ndim != 2:
@@ -110,8 +157,3 @@ def _as_numbers(table: Any, labels: list[str]) -> np.ndarray:
             if cell is pd.NA or (isinstance(cell, str) and np.isnan(pd.to_numeric(cell, errors="coerce"))):
                 raise ValueError(f"{cell!r} in {label(column)}, row {row}, is not a number") from None
         raise
-    if not np.isfinite(array).all():
-        row, column = np.argwhere(~np.isfinite(array))[0]
-        fault = "NaN" if np.isnan(array[row, column]) else "infinity"
-        raise ValueError(f"There is {fault} in {label(column)}, row {row}; drop or fill such rows")
-    return array

@@ -5,16 +5,22 @@ import itertools
 import math
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
 from jaxgp.evolution.strategy import Report, Strategy, Task
+from jaxgp_kernels.devices import from_every_host
 
 Callback = Callable[[int, Any, Report], bool | None]
 """Called with `(generation, state, report)` after each step; returning true stops the search."""
+
+
+class Store(Protocol):
+    def resume(self, strategy: Strategy, first: Any) -> tuple[Any, int]: ...
+    def offer(self, state: Any) -> None: ...
 
 
 def evolve(
@@ -23,6 +29,7 @@ def evolve(
     key: Array,
     generations: int | None = None,
     callback: Callback | None = None,
+    checkpoint: Store | None = None,
 ) -> Any:
     """The strategy's last state, which Ctrl-C also returns.
 
@@ -32,17 +39,18 @@ def evolve(
     has_budget = generations is not None or task.deadline < math.inf
     limit = generations if has_budget else strategy.generations
     state = strategy.init(jax.random.fold_in(key, 0), task)
+    state, done = checkpoint.resume(strategy, state) if checkpoint else (state, 0)
     with contextlib.suppress(KeyboardInterrupt):
-        for generation in itertools.islice(itertools.count(1), limit):
+        for generation in itertools.islice(itertools.count(1), done, limit):
             state, report = strategy.step(jax.random.fold_in(key, generation), state)
-            if callback is not None and callback(generation, state, report):
+            is_called_off = (
+                bool(callback and callback(generation, state, report)) or time.monotonic() >= task.deadline
+            )
+            is_finished = report.is_solved or (report.is_stalled and not has_budget) or generation == limit
+            if from_every_host(is_called_off).any() or is_finished:
                 break
-            if (
-                report.is_solved
-                or (report.is_stalled and not has_budget)
-                or time.monotonic() >= task.deadline
-            ):
-                break
+            if checkpoint:
+                checkpoint.offer(state)
     return state
 
 

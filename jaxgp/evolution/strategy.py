@@ -1,15 +1,19 @@
 """What every search is: a start, a step, and the formulas that it has to show."""
 
+import functools
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxgp.formulas.nodes import Node
+from jaxgp.fitting.rows import Rows
+from jaxgp.formulas.nodes import Node, Nodes
+from jaxgp.formulas.rules import Rules
+from jaxgp_kernels.losses import Loss
 from jaxgp_kernels.operators import Operator
 
 
@@ -26,6 +30,14 @@ class Task:
     """In place of the strategy's own."""
     deadline: float = math.inf
     """When to stop, on the clock of `time.monotonic`."""
+    loss: Loss | None = None
+    """A pytree, or None for squared error. With the next two, it binds the default search and the finish."""
+    rules: Rules = field(default_factory=Rules)
+    guesses: Sequence[Nodes] = ()
+
+    @functools.cached_property
+    def rows(self) -> Rows:
+        return Rows(self.X, self.y, self.weights)
 
 
 class Report(NamedTuple):
@@ -49,9 +61,13 @@ class Strategy(NamedTuple):
     step: Callable[[Array, Any], tuple[Any, Report]]
     """`(key, state) -> (state, report)`"""
     best: Callable[[Any], list[Sequence[Node]]]
-    """`state -> formulas`: the best so far, of various sizes."""
+    """`state -> formulas`: the best so far, of various sizes, with the favourite last."""
     generations: int
     """How many steps to take when no budget is given."""
     operators: str = "+ - * /"
     max_size: int = 31
     """With `operators`, what a task gets unless the user says otherwise."""
+    freeze: Callable[[Any], dict[str, Any] | None] | None = None
+    """`state -> arrays` for a checkpoint, or None between the points at which there can be one."""
+    thaw: Callable[[Any, dict[str, Any]], Any] | None = None
+    """`(first state, arrays) -> state`. Without these two, the state must be a pytree of arrays."""

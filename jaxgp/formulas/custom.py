@@ -15,6 +15,7 @@ from jaxgp.formulas.parsing import parse
 from jaxgp.formulas.printing import to_text
 from jaxgp.formulas.syntax import quoted
 from jaxgp.formulas.tracing import as_nodes
+from jaxgp_kernels.host_calls import on_host
 from jaxgp_kernels.operators import OPERATORS, SPELLINGS, Operator, operators_named
 
 MOST_OWN, LONGEST_DEFINITION = 11, 200
@@ -50,9 +51,15 @@ def own_among(nodes: Iterable[Node]) -> tuple[Operator, ...]:
 def as_text(operators: Iterable[Operator]) -> str:
     """The string that `operators_from` reads. An operator that has no definition is only named."""
     names = " ".join(op.name for op in operators if not op.definition)
-    return "; ".join(
-        [names, *[_written(op.name, op.arity, op.definition) for op in operators if op.definition]]
-    )
+    return "; ".join([names, *filter(None, definitions_of(operators).values())])
+
+
+def definitions_of(nodes: Iterable[Node]) -> dict[str, str | None]:
+    """For each of the user's operators among the nodes, the text that `from_text` reads, if there is one."""
+    return {
+        op.name: _written(op.name, op.arity, op.definition) if op.definition else None
+        for op in own_among(nodes)
+    }
 
 
 def _read(item: Any) -> Iterator[Operator]:
@@ -115,22 +122,12 @@ def from_function(name: str, function: Callable[..., Any]) -> Operator:
         dtype = jnp.result_type(float, *operands)
         return jnp.vectorize(function)(*[jnp.asarray(x, dtype) for x in operands]).astype(dtype)
 
-    in_numpy = functools.partial(_on_host, jax.jit(in_jax))
+    in_numpy = functools.partial(on_host, jax.jit(in_jax))
 
     def in_sympy(sympy: Any, *operands: Any) -> Any:
         return sympy.Function(name, _imp_=staticmethod(in_numpy))(*operands)  # `lambdify` calls `_imp_`
 
     return Operator(name, arity, in_jax, in_numpy, in_sympy, recipe=(from_function, (name, function)))
-
-
-def _on_host(compiled: Callable[..., Any], *operands: Any) -> np.ndarray:
-    """Padded to one of few sizes, since each new size would be compiled."""
-    arrays = np.broadcast_arrays(*operands)
-    shape, size = arrays[0].shape, arrays[0].size
-    padded = np.zeros((len(arrays), 8 ** max(-(-(size - 1).bit_length() // 3), 3)))
-    padded[:, :size] = np.reshape(arrays, (len(arrays), size))
-    with jax.enable_x64():
-        return np.array(compiled(*padded))[:size].reshape(shape)
 
 
 def _arity(name: str, function: Callable[..., Any]) -> int:

@@ -1,7 +1,7 @@
 """One formula: call it, print it, export it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,10 +10,11 @@ import numpy as np
 from jaxgp.formulas.custom import operators_from
 from jaxgp.formulas.exports import Exportable
 from jaxgp.formulas.exports.chain import Chain
-from jaxgp.formulas.nodes import Node, fold
+from jaxgp.formulas.nodes import Node, fold, rounded
 from jaxgp.formulas.parsing import parse
 from jaxgp.formulas.printing import to_text
 from jaxgp.formulas.syntax import MAX_CHARACTERS, is_small_whole
+from jaxgp.tables.names import require_columns
 from jaxgp_kernels.operators import Operator
 
 _NUMBERED = re.compile(r"x(0|[1-9][0-9]{0,4})")
@@ -54,16 +55,26 @@ class Formula(Exportable):
         return len(self.nodes)
 
     @property
-    def variables(self) -> tuple[str, ...]:
-        """The columns that the formula uses."""
-        return tuple(self.columns[index] for index in sorted({n for n in self.nodes if isinstance(n, int)}))
+    def numbers(self) -> np.ndarray:
+        """The fitted numbers, from left to right."""
+        return np.array([node for node in self.nodes if type(node) is float])
+
+    def with_numbers(self, numbers: Iterable[float]) -> "Formula":
+        new = iter(numbers)
+        return Formula(tuple(float(next(new)) if type(n) is float else n for n in self.nodes), self.columns)
+
+    def rounded(self, digits: int) -> "Formula":
+        """With the fitted numbers at so many significant digits."""
+        return Formula(rounded(self.nodes, digits), self.columns)
+
+    def with_columns(self, columns: Sequence[str]) -> "Formula":
+        """The same formula for rows of other columns, which include those that it uses."""
+        require_columns(self.variables, columns)
+        nodes = (columns.index(self.columns[node]) if isinstance(node, int) else node for node in self.nodes)
+        return Formula(tuple(nodes), tuple(columns))
 
     def without_unused_columns(self) -> "Formula":
-        variables = self.variables
-        nodes = (
-            variables.index(self.columns[node]) if isinstance(node, int) else node for node in self.nodes
-        )
-        return Formula(tuple(nodes), variables)
+        return self.with_columns(self.variables)
 
     def inlined(self) -> "Formula":
         """The formula with each of the user's operators that has a definition written out."""
@@ -80,21 +91,6 @@ class Formula(Exportable):
         return Formula(
             tuple(fold(self.nodes, lambda index: [index], lambda value: [value], apply)), self.columns
         )
-
-    def __call__(self, X: Any = None, /, **named: Any) -> np.ndarray:
-        """Values in float64, from an array of rows, a data frame, a mapping, or columns given by name."""
-        if type(X) is not np.ndarray and (X is None or hasattr(X, "keys") or hasattr(X, "columns")):
-            return self._by_name(named if X is None else X)
-        X, program = np.asarray(X), self._program
-        if X.ndim != 2 or X.shape[1] < len(self.columns):
-            raise ValueError(f"Expected rows of {len(self.columns)} columns, but the shape is {X.shape}")
-        return program.on_rows(X, program.inputs)
-
-    def _by_name(self, table: Any) -> np.ndarray:
-        names = [self.columns[at] for at in self._program.inputs]
-        if missing := [name for name in names if name not in table]:
-            raise ValueError(f"The formula needs the column {missing[0]!r}")
-        return self._program.on_columns([table[name] for name in names], getattr(table, "shape", ())[:1])
 
     def chain(self) -> Chain:
         return Chain(self.columns, {"prediction": self})

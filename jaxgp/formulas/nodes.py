@@ -16,6 +16,7 @@ class Exact(float):
 
 Node = Operator | int | float
 """An operator, the index of a column, or a number."""
+Nodes = tuple[Node, ...]
 
 
 def arity(node: Node) -> int:
@@ -41,3 +42,7 @@ def fold(
 
 def fitted_numbers(nodes: Sequence[Node]) -> int:
     return sum(type(node) is float for node in nodes)
+
+
+def rounded(nodes: Sequence[Node], digits: int) -> Nodes:
+    return tuple(float(f"{node:.{digits}g}") if type(node) is float else node for node in nodes)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from fractions import Fraction
 
 from jaxgp.formulas.algebra import add, scale
-from jaxgp.formulas.nodes import Exact, Node
+from jaxgp.formulas.nodes import Exact, Nodes
 from jaxgp.formulas.terms import (
     EXP,
     LOG,
@@ -24,7 +24,6 @@ from jaxgp.formulas.terms import (
 )
 from jaxgp_kernels.operators import Operator
 
-Nodes = tuple[Node, ...]
 LONGEST_REPEATED_PRODUCT = 8
 
 

@@ -1,5 +1,6 @@
 """Grows a network for as long as a new layer does better on rows that it was not fitted to."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,16 +9,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxgp.fitting.rows import Rows
 from jaxgp.gmdh.network import Network, Unit
+from jaxgp.gmdh.standardized import Standardized
 from jaxgp_kernels import annealing, quadratics
-from jaxgp_kernels.quadratics import Rows
+from jaxgp_kernels.quadratics import Layers, Part
 
-RANKING_SHARE = 1 / 3
 LEAST_GAIN = 1e-3
 """The share of its error that a layer must save, so that rounding adds no layers."""
-MARGIN = 0.25
-"""How far a unit's output may leave the range of the target, as a share of that range."""
-MOST_COLUMNS = 256
 ANNEALED_UNITS, ANNEALED_ROWS = 64, 512
 
 
@@ -30,86 +29,56 @@ class Settings:
     """None for least squares."""
 
 
-def grow(
-    X: np.ndarray, y: np.ndarray, weights: np.ndarray, columns: Sequence[str], settings: Settings, seed: int
-) -> Network:
-    order = np.random.default_rng(seed).permutation(len(y))
-    table, weights = np.vstack([np.take(X, order, axis=0).T, y[order]]), weights[order]
-    means, scales = _standardize(table, weights)
-    inputs, target = table[:-1], table[-1]
-    margin = MARGIN * np.ptp(target)
-    bounds = float(target.min() - margin), float(target.max() + margin)
-    if settings.annealed_loss == "relative":
-        weights = weights / np.abs(y[order])
-    kept = _most_telling(inputs, target)
-    kept = kept if len(kept) > 1 else np.repeat(kept, 2)  # a lone column pairs with itself
-    cut = len(y) - int(RANKING_SHARE * len(y))
-    fitting, ranking = (
-        Rows.cut(inputs[kept, part], target[part], weights[part], settings.width)
-        for part in (slice(cut), slice(cut % len(y), None))
+def grow(rows: Rows, columns: Sequence[str], settings: Settings, seed: int) -> Network:
+    table = Standardized(rows, is_relative=settings.annealed_loss == "relative", seed=seed)
+    units, output = _layers(table, settings, seed)
+    return Network(
+        columns,
+        table.means.tolist(),
+        table.scales.tolist(),
+        *table.bounds,
+        _needed(units, output, len(columns)),
     )
-    units, output = _layers((fitting, ranking), kept, len(columns), bounds, settings, seed)
-    return Network(columns, means.tolist(), scales.tolist(), *bounds, _needed(units, output, len(columns)))
 
 
-def _standardize(table: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """In place; gives the means and the scales."""
-    shares, highest, lowest = weights / weights.sum(), table.max(axis=1), table.min(axis=1)
-    means = np.where(highest > lowest, table @ shares, highest)
-    ranges = np.where(highest > lowest, highest - lowest, 1)  # taken out first, so that squares stay in range
-    table -= means[:, None]
-    table /= ranges[:, None]
-    spreads = np.where(highest > lowest, np.sqrt(table**2 @ shares), 1)
-    table /= spreads[:, None]
-    return means, ranges * spreads
-
-
-def _layers(
-    parts: tuple[Rows, Rows],
-    kept: np.ndarray,
-    columns: int,
-    bounds: tuple[float, float],
-    settings: Settings,
-    seed: int,
-) -> tuple[list[Unit], int]:
+def _layers(table: Standardized, settings: Settings, seed: int) -> tuple[list[Unit], int]:
     """Every unit that survived a layer, and which of them is the best."""
+    kept, columns = table.kept, len(table.means) - 1
     signals = np.array([*kept, *[-1] * settings.width])  # what each line of the rows holds
-    pairs, survivors = quadratics.pairs(len(signals)), np.zeros((settings.width, 8))
+    pairs, survivors = quadratics.pairs(len(signals)), np.zeros((settings.max_layers, settings.width, 8))
     units: list[Unit] = []
     best, least = 0, np.inf
     for layer in range(settings.max_layers):
-        parts, solved = quadratics.next_layer(parts, survivors, *bounds)
-        coefficients, errors = np.array(solved)[:, :6], np.asarray(solved)[:, 6]
+        layers = Layers(survivors, layer, *table.bounds)
+        sums = table.total(functools.partial(quadratics.layer_moments, layers=layers))
+        coefficients, errors = map(np.array, quadratics.solve_layer(*sums))
         is_new = (signals[pairs].min(axis=0) >= 0) & (layer == 0 or pairs[1] >= len(kept))
         errors = np.where(is_new & np.isfinite(errors), errors, np.inf)
         if settings.annealed_loss is not None:
             errors = _anneal(
-                parts, pairs, coefficients, errors, 1 + (settings.annealed_loss == "squared"), seed + layer
+                table.sample,
+                layers,
+                pairs,
+                coefficients,
+                errors,
+                1 + (settings.annealed_loss == "squared"),
+                seed + layer,
             )
         ranked = np.argsort(errors, kind="stable")[: min(settings.width, np.sum(errors < np.inf))]
         if not len(ranked) or not errors[ranked[0]] < (1 - LEAST_GAIN) * least - 1e-14:
             break
         best, least = len(units), errors[ranked[0]]
         ranked = ranked[: max(2, np.sum(errors[ranked] < errors[errors < np.inf].mean()))]
-        survivors = np.zeros_like(survivors)
-        survivors[: len(ranked)] = np.hstack([pairs.T[ranked], coefficients[ranked]])
+        survivors[layer, : len(ranked)] = np.hstack([pairs.T[ranked], coefficients[ranked]])
         units += map(Unit, *signals[pairs[:, ranked]].tolist(), coefficients[ranked].tolist())
         signals[len(kept) if settings.keep_inputs else 0 :] = -1
         signals[len(kept) :][: len(ranked)] = columns + np.arange(best, len(units))
     return units, best
 
 
-def _most_telling(inputs: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """All the columns; or, past the limit, those that go most with the target, plainly or squared."""
-    if len(inputs) <= MOST_COLUMNS:
-        return np.arange(len(inputs))
-    return np.sort(
-        np.argsort(-np.abs(inputs @ target) - np.abs(inputs**2 @ target), kind="stable")[:MOST_COLUMNS]
-    )
-
-
 def _anneal(
-    parts: tuple[Rows, Rows],
+    parts: tuple[Part, Part],
+    layers: Layers,
     pairs: np.ndarray,
     coefficients: np.ndarray,
     errors: np.ndarray,
@@ -119,9 +88,13 @@ def _anneal(
     """Refit the most promising units in place, on a sample of rows, and give their new errors."""
     chosen = np.argsort(errors, kind="stable")[:ANNEALED_UNITS]
 
-    def sample(rows: Rows, most: int | None) -> tuple[Any, Any, Any]:
+    def sample(rows: Part, most: int | None) -> tuple[Any, Any, Any]:
         inputs, y, weights = (np.asarray(array[0])[..., :most] for array in rows)
-        return quadratics.monomials(*inputs[pairs[:, chosen]]), y, weights / weights.sum()
+        return (
+            quadratics.monomials(*np.asarray(quadratics.signals(inputs, layers))[pairs[:, chosen]]),
+            y,
+            weights / weights.sum(),
+        )
 
     fitting, ranking, losses = (
         sample(parts[0], ANNEALED_ROWS),

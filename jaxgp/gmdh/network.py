@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from jaxgp.formulas.exports import Exportable
 from jaxgp.formulas.exports.chain import Chain
 from jaxgp.formulas.formula import Formula
@@ -40,17 +38,6 @@ class Network(Exportable):
     def inputs(self) -> list[int]:
         """The columns that the network uses."""
         return sorted({signal for unit in self.units for signal in unit[:2] if signal < len(self.columns)})
-
-    @property
-    def variables(self) -> tuple[str, ...]:
-        return tuple(self.columns[column] for column in self.inputs)
-
-    def __call__(self, X: Any) -> np.ndarray:
-        """Predictions in float64, from rows of all the columns, or of only those in `inputs`."""
-        X, inputs = np.asarray(X), self._program.inputs
-        if X.ndim != 2 or X.shape[1] not in (len(self.columns), len(inputs)):
-            raise ValueError(f"Expected rows of {len(self.columns)} columns, but the shape is {X.shape}")
-        return self._program.on_rows(X, range(len(inputs)) if X.shape[1] == len(inputs) else inputs)
 
     def equations(self) -> dict[str, Formula]:
         """A formula for each signal in terms of earlier ones, and last for the prediction."""

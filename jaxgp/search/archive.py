@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from jaxgp.search.sample import Candidate
+from jaxgp.search.language import Candidate
 
 PLACES = 6
 """How many formulas of each cost are kept."""

@@ -1,6 +1,6 @@
 """The default strategy: episodes on fresh samples of the rows, which report their best to one hall."""
 
-import itertools
+import json
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -9,14 +9,12 @@ import jax
 import numpy as np
 from jax import Array
 
-from jaxgp import evolution
 from jaxgp.evolution import Report, Strategy, Task
 from jaxgp.formulas.nodes import Node
 from jaxgp.search.episode import Episode, Steps
 from jaxgp.search.hall import Hall
 from jaxgp.search.judge import Judge
 from jaxgp.search.sampling import fair_sample, sample_for_a_law
-from jaxgp_kernels.operators import OPERATORS
 
 DEFAULT_OPERATORS = "+ - * / pow neg abs square sqrt exp log sin cos tanh arcsin arccos arctan"
 MOST_STEPS = 600
@@ -32,35 +30,14 @@ A step's work is its sample's rows, plus `STEP_WORK` for what does not depend on
 
 def auto(seeding: bool = True, evolving: bool = True) -> Strategy:
     """Linear algebra, then evolution guided by it. Either can be left out, to see what it gives."""
-    blind = _without_coefficients()
 
-    def init(key: Array, task: Task) -> Any:
-        return (
-            Search(key, task, seeding, evolving)
-            if OPERATORS["*"] in task.operators
-            else blind.init(key, task)
-        )
+    def init(key: Array, task: Task) -> Search:
+        return Search(key, task, seeding, evolving)
 
-    def step(key: Array, state: Any) -> tuple[Any, Report]:
-        return (state, state.step()) if isinstance(state, Search) else blind.step(key, state)
+    def step(key: Array, state: Search) -> tuple[Search, Report]:
+        return state, state.step()
 
-    def best(state: Any) -> list[Sequence[Node]]:
-        return state.best() if isinstance(state, Search) else blind.best(state)
-
-    return Strategy(init, step, best, MOST_STEPS, DEFAULT_OPERATORS, max_size=64)
-
-
-def _without_coefficients() -> Strategy:
-    """Linear algebra is no use where formulas cannot multiply, so this is plain tree evolution."""
-    mutate = evolution.chain(evolution.subtree_mutation(0.3), evolution.point_mutation(0.03))
-    return evolution.generational(
-        create=evolution.half_and_half(1, 3),
-        select=evolution.tournament(4),
-        vary=evolution.chain(evolution.subtree_crossover(0.6), mutate),
-        survive=evolution.keep_elite(5),
-        score=evolution.with_refined_constants(2),
-        population_size=200,
-    )
+    return Strategy(init, step, Search.best, MOST_STEPS, DEFAULT_OPERATORS, 64, Search.freeze, Search.thaw)
 
 
 class Search:
@@ -70,9 +47,10 @@ class Search:
     def __init__(self, key: Array, task: Task, seeding: bool, evolving: bool) -> None:
         self._rng = np.random.default_rng(np.asarray(jax.random.key_data(key)))
         self._seeding, self._evolving = seeding, evolving
-        self.judge = Judge(task)
+        self.judge = Judge(task, holds_out=True)
         self.hall, self.episodes, self._work = Hall(self.judge), 0, 0
-        self._episode = self._new_episode()
+        self._guesses = list(map(self.judge.language.read, task.guesses))
+        self._episode, self._is_between_episodes = self._new_episode(), False
         self._steps = self._run()
 
     @np.errstate(all="ignore")
@@ -88,17 +66,39 @@ class Search:
 
     @np.errstate(all="ignore")
     def best(self) -> list[Sequence[Node]]:
-        return [member.nodes for member in [*self.hall.best(), *self._episode.archive.nearest_the_front(24)]]
+        archive = self._episode.archive
+        return [
+            member.nodes
+            for member in [*archive.nearest_the_front(24), *archive.front()[-1:], *self.hall.best()]
+        ]
+
+    def freeze(self) -> dict[str, Any] | None:
+        if not self._is_between_episodes:
+            return None
+        record = [self.episodes, self._work, self._rng.bit_generator.state, self.hall.record()]
+        return {"search": json.dumps(record), "rows": self.judge.row_numbers}
+
+    @np.errstate(all="ignore")
+    def thaw(self, frozen: dict[str, Any]) -> "Search":
+        self.judge.take(frozen["rows"])
+        self.episodes, self._work, self._rng.bit_generator.state, hall = json.loads(str(frozen["search"]))
+        self.hall.recall(hall)
+        self._is_between_episodes = True
+        return self
 
     def _run(self) -> Steps:
-        for self.episodes in itertools.count():
-            self._episode = self._new_episode() if self.episodes else self._episode
+        while True:
+            if self._is_between_episodes:
+                self.episodes, self._is_between_episodes = self.episodes + 1, False
+                self._episode = self._new_episode()
             if self._is_for_measurements():
                 yield from self._fit_measurements()
             else:
                 yield from self._carry_on() if self.episodes % 2 else self._start_afresh()
             self.hall.review(self._episode, thoroughly=True)
+            self._is_between_episodes = True
             yield []
+            self.hall.recall(self.hall.record())  # so that a resumed search goes on from just the same state
 
     def _is_for_measurements(self) -> bool:
         """A poor fit may also be a law that is not yet found, so now and then the search assumes that."""
@@ -115,7 +115,7 @@ class Search:
     def _start_afresh(self) -> Steps:
         """Look for a short law, unswayed by what was found before, along several roads."""
         episode = self._episode
-        yield from episode.start()
+        yield from episode.start(self._guesses)
         yield from episode.seed_laws() if self._seeding else ()
         yield from self._evolve(20, SHORT_LAW)
         if self._is_for_measurements():

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
+from jaxgp.fitting.noise import loss_floor
 from jaxgp.formulas.rewriting import expanded, subterms
 from jaxgp.formulas.terms import ONE, Term
 from jaxgp.search.archive import Archive
@@ -13,8 +14,8 @@ from jaxgp.search.edits.guided import guided_edits
 from jaxgp.search.edits.mutations import Mutator
 from jaxgp.search.edits.pruning import prunings
 from jaxgp.search.exponents import fit_loose
-from jaxgp.search.noise import loss_floor
-from jaxgp.search.sample import Candidate, Sample
+from jaxgp.search.language import Candidate
+from jaxgp.search.sample import Sample
 from jaxgp.search.seeds.peeling import commonest_remainders, shifted_by_one
 from jaxgp.search.seeds.polynomials import polynomials, rationals
 from jaxgp.search.seeds.power_laws import lone_factors, plain_powers, power_laws, products_of_factors
@@ -51,11 +52,12 @@ class Episode:
         return self._keep(self.sample.candidates(terms))
 
     def start(self, known: Sequence[Term] = ()) -> Steps:
-        yield self.admit([*known, *straight_lines(self.sample), *power_laws(self.sample)])
+        sample = self.sample.around(constant := Term(self.sample.objective.constant))
+        yield self.admit([*known, constant, *straight_lines(sample), *power_laws(sample)])
 
     def seed_laws(self) -> Steps:
         """Stage one, from the cheapest method to the dearest."""
-        sample, banks = self.sample, self._banks
+        sample, banks = self._linear, self._banks
         yield self.admit(products_of_factors(sample, banks.factors))
         outsides = [ONE, plain_powers(sample), lone_factors(self.archive.front()[-1].term)]
         for outside in {outside.shape: outside for outside in outsides}.values():
@@ -74,17 +76,18 @@ class Episode:
     def seed_long_sums(self) -> Steps:
         """Stage one for measured data, where many small effects add up."""
         yield self.recombine()
-        for target in targets(self.sample, [PLAIN, LOGARITHM]):
+        sample = self._linear
+        for target in targets(sample, [PLAIN, LOGARITHM]):
             yield self.admit(sums(target, self._banks.products, depth=12, width=2, thrift=0.02))
-        for target in targets(self.sample, POWERS[:4], plain_powers(self.sample)):
+        for target in targets(sample, POWERS[:4], plain_powers(sample)):
             yield self.admit(sums(target, self._banks.products, depth=3, width=2, thrift=0.05))
-        yield self.admit(products_of_factors(self.sample, self._banks.factors))
+        yield self.admit(products_of_factors(sample, self._banks.factors))
 
     def peel(self) -> Steps:
         """Stage one again, on what is left of the target after the trusted parts of the best formulas."""
         best = [member.term for member in self.archive.front()[-8:]]
-        remainders = commonest_remainders(self.sample, best, 3, self._peeled)
-        remainders += [] if self._peeled else shifted_by_one(self.sample)
+        remainders = commonest_remainders(self._linear, best, 3, self._peeled)
+        remainders += [] if self._peeled else shifted_by_one(self._linear)
         self._peeled.update(remainder.known.shape for remainder in remainders)
         for rest, put, _ in remainders:
             found = products_of_factors(rest, self._banks.factors) + polynomials(
@@ -96,13 +99,14 @@ class Episode:
 
     def evolve(self, most_cost: float) -> Found:
         """Stage two, one generation: edit a few parents in every way, and race the children."""
-        sample, rng, banks = self.sample, self._rng, self._banks
+        rng, banks = self._rng, self._banks
         donors = [
             inner for member in self.archive.front() for inner in subterms(member.term) if inner.factors
         ]
         children, loose = list[Term](), list[Term]()
         for _ in range(PARENTS):
-            sites = sites_of(sample, self.archive.choose(rng, most_cost).term)
+            parent = self.archive.choose(rng, most_cost).term
+            sites = sites_of(sample := self.sample.around(parent), parent)
             factors = banks.factors if rng.random() < 0.6 else banks.fine_factors
             # Under noise every edit gains little, so a cheap one cannot be asked to gain much more.
             thrift = float(rng.choice([0.05, 0.15, 0.4])) / (10 if self._doubt else 1)
@@ -111,13 +115,13 @@ class Episode:
             children += self._mutator.mutants(sites, donors or sample.language.columns, MUTANTS)
             loose += self._mutator.loosened(sites)
         found = self._race([child for child in children if self._is_worth_trying(child)])
-        return found + self._keep(fit_loose(sample, loose, 2))
+        return found + self._keep(fit_loose(self.sample, loose, 2))
 
     def recombine(self) -> Found:
         """Add up the best terms of different formulas."""
         formulas = [member.term for member in self.archive.members()[::-1]]
         found = [term for formula in formulas for term in (*expanded(formula).summands, *subterms(formula))]
-        return self.admit(sums_of_found_terms(self.sample, found))
+        return self.admit(sums_of_found_terms(self._linear, found))
 
     def restart(self) -> None:
         """Forget all but a few short formulas at random, so that the search takes another road."""
@@ -127,6 +131,10 @@ class Episode:
         self.archive.add(
             [cheapest, *[self._short[at] for at in self._rng.integers(len(self._short), size=3)]]
         )
+
+    @property
+    def _linear(self) -> Sample:
+        return self.sample.around(self.archive.front()[-1].term)
 
     def _keep(self, found: Found) -> Found:
         self.archive.add([self._doubt(self.sample, member) for member in found] if self._doubt else found)
@@ -145,6 +153,6 @@ class Episode:
             return []
         costs, fits = np.array([e.cost for e in entrants]), sample.fit([e.nodes for e in entrants], 7, 1e-2)
         leaders = np.argsort(archive.margins(costs, fits.losses), kind="stable")[: 2 * SURVIVORS]
-        fits = sample.refit(fits, leaders, 40, 1e-4)
+        fits = sample.refit(fits.batch.take(leaders), 40, 1e-4)
         leaders = np.argsort(archive.margins(costs[leaders], fits.losses), kind="stable")[:SURVIVORS]
         return self._keep(sample.candidates_from(fits, leaders))

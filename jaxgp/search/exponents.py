@@ -4,12 +4,16 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from jaxgp.fitting.batches import CAPACITY, LENGTH
 from jaxgp.formulas.algebra import add, call, multiply, power, scale
 from jaxgp.formulas.nodes import Exact
 from jaxgp.formulas.rewriting import rebuilt
+from jaxgp.formulas.spelling import Speller
 from jaxgp.formulas.terms import ABS, EXP, Call, Column, Term, as_term
+from jaxgp.search.language import Candidate
 from jaxgp.search.linear import typical
-from jaxgp.search.sample import ANY_SPELLING, CAPACITY, LENGTH, Candidate, Sample
+from jaxgp.search.sample import Sample
+from jaxgp_kernels.operators import OPERATORS
 
 ROUNDINGS = (0.5, 0.12, 0.02)
 """How far an exponent may be moved to a round one: all the way, a little, or hardly."""
@@ -23,13 +27,14 @@ def loose_power_law(sample: Sample, columns: Sequence[int], exponents: Sequence[
 
 def fit_loose(sample: Sample, terms: Sequence[Term], count: int) -> list[Candidate]:
     """Fit terms that hold loose power laws, then the best `count` again with their exponents rounded."""
-    spelled = [ANY_SPELLING(term) or () for term in terms if len(term.numbers) <= CAPACITY]
+    spell = Speller([*OPERATORS.values(), *sample.language.own])
+    spelled = [spell(term) or () for term in terms if len(term.numbers) <= CAPACITY]
     spelled = [nodes for nodes in spelled if len(nodes) <= LENGTH]
     if not spelled:
         return []
     fits = sample.fit(spelled, 25, 1e-3)
     leaders = np.argsort(fits.losses, kind="stable")[: 2 * count]
-    fits = sample.refit(fits, leaders, 100, 1e-4)
+    fits = sample.refit(fits.batch.take(leaders), 100, 1e-4)
     best = [at for at in np.argsort(fits.losses, kind="stable")[:count] if fits.losses[at] < np.inf]
     return sample.candidates([term for at in best for term in roundings(sample, sample.read(fits, at))])
 

@@ -1,20 +1,23 @@
 """The best formulas of all episodes, compared on the same rows."""
 
 import math
+from typing import Any
 
 import numpy as np
 
+from jaxgp.formulas.records import from_record, to_record
 from jaxgp.formulas.terms import Term
 from jaxgp.search.archive import Archive
 from jaxgp.search.edits.pruning import pruned
 from jaxgp.search.episode import Episode, Found
 from jaxgp.search.judge import Judge
-from jaxgp.search.sample import Candidate
+from jaxgp.search.language import Candidate
 
 MEASURED = 0.02
 """The unexplained share of the variance above which a table is taken for noisy measurements."""
 PROGRESS = 2.0
 """Nats by which a new leader must be better to count as progress."""
+_COUNTS = "least_loss", "fruitful_reviews", "idle_reviews", "_leader_length", "_steps_of_doubt"
 
 
 class Hall:
@@ -49,6 +52,27 @@ class Hall:
 
     def terms(self) -> list[Term]:
         return [member.term for member in self._archive.members()]
+
+    def record(self) -> dict[str, Any]:
+        """All that the hall knows, as plain data."""
+
+        def plain(member: Candidate | None) -> list | None:
+            return member and [to_record(member.nodes), member.cost, member.loss]
+
+        members = [self.leader, self._solution, *self._archive.members()]
+        return {"members": list(map(plain, members)), **{name: getattr(self, name) for name in _COUNTS}}
+
+    def recall(self, record: dict[str, Any]) -> None:
+        language = self._judge.language
+
+        def member(plain: list) -> Candidate:
+            nodes = from_record(plain[0], len(language.columns), language.own)
+            return Candidate(language.read(nodes), nodes, *plain[1:])
+
+        self._forget()
+        self.leader, self._solution, *members = [plain and member(plain) for plain in record["members"]]
+        self._archive.add(members)
+        vars(self).update({name: record[name] for name in _COUNTS})
 
     def glance(self, episode: Episode, found: Found) -> None:
         """After every step: note the least loss, and test whatever may be exact."""

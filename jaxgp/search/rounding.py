@@ -2,17 +2,29 @@
 
 import math
 
-from jaxgp.formulas.algebra import from_nodes, product
-from jaxgp.formulas.nodes import Exact
+import numpy as np
+
+from jaxgp.formulas.algebra import add, from_nodes, product
+from jaxgp.formulas.nodes import Exact, Nodes, rounded
 from jaxgp.formulas.printing import to_text
-from jaxgp.formulas.rewriting import rebuilt, thawed, without_nested_fractions
-from jaxgp.formulas.spelling import Nodes
-from jaxgp.formulas.terms import Term
+from jaxgp.formulas.rewriting import (
+    expanded,
+    rebuilt,
+    thawed,
+    with_free_coefficient,
+    without_nested_fractions,
+)
+from jaxgp.formulas.terms import Sum, Term
 from jaxgp.search.judge import Judge
+from jaxgp.search.linear import orthonormal
+from jaxgp.search.sample import Sample
+from jaxgp.search.sites import freedoms_of, sites_of
 
 CERTAIN = 1e-9
 _NUMERATORS = {1: 99, 2: 3, 3: 9, 4: 3, 6: 5, 8: 1}
 """The largest for each denominator: 3/2 reads well, but 7/2 is better as 3.5."""
+PINNED = 0.005
+"""The relative standard error up to which a round coefficient is believed."""
 ROUNDING_LOSS = 1e-8
 """The share of its loss that a formula may give up for numbers with fewer digits."""
 
@@ -25,14 +37,10 @@ def with_plain_numbers(judge: Judge, nodes: Nodes) -> Nodes:
         change = judge.sample.weights @ (judge.values(other) - prediction) ** 2
         if is_exact:
             return judge.is_exact(other) and change <= 4 * loss + judge.floor / 100
-        return change <= ROUNDING_LOSS * loss
+        return change <= ROUNDING_LOSS * loss and judge.loss(other) <= (1 + 1e-3) * loss
 
     def with_few_digits(nodes: Nodes) -> Nodes:
-        rounded = (
-            tuple(float(f"{n:.{digits}g}") if type(n) is float else n for n in nodes)
-            for digits in range(2, 16)
-        )
-        return next(filter(is_as_good, rounded), nodes)
+        return next(filter(is_as_good, (rounded(nodes, digits) for digits in range(2, 16))), nodes)
 
     if not is_exact:
         return with_few_digits(nodes)
@@ -46,6 +54,25 @@ def with_plain_numbers(judge: Judge, nodes: Nodes) -> Nodes:
     return min(
         options, key=lambda option: len(to_text(option, "x" * len(language.columns))) + 2 * len(option)
     )
+
+
+def without_coincidences(sample: Sample, term: Term) -> Term:
+    """The term with a fitted coefficient on each summand whose round one the data do not pin down.
+
+    On a few noisy rows, `x**2` often fits about as well as `c*x**2`, but only thanks to the units.
+    """
+    sites = sites_of(sample, term)
+    freedoms = orthonormal(np.array(freedoms_of(sites)).reshape(-1, len(sample.y)))
+    noise_level = math.sqrt(sample.weights @ (sample.y - sites[0].values) ** 2 / len(sample.y))
+
+    def checked(summand: Term) -> Term:
+        line = sample.root_weights * sample.values(summand)
+        pull = np.linalg.norm(line - (freedoms @ line) @ freedoms)
+        return summand if PINNED * pull > noise_level else with_free_coefficient(summand)
+
+    summands = expanded(term).summands if isinstance(term.lone_base, Sum) else (term,)
+    changed = tuple(map(checked, summands))
+    return term if changed == summands else add(*changed)
 
 
 def _with_ratios(term: Term) -> Term:

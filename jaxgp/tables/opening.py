@@ -1,6 +1,7 @@
 """Opens a file or standard input as cells, whatever its format."""
 
 import contextlib
+import io
 import os
 import shutil
 import sys
@@ -21,7 +22,8 @@ def open_cells(
     """The `needed` names mark the sheet. Together with the `likely` ones, they mark the header."""
     label = "standard input" if os.fspath(source) == "-" else os.fspath(source)
     with _as_file(source) as path:
-        with path.open("rb") as file:
+        is_parquet = path.suffix.lower() in (".parquet", ".pq")
+        with io.BytesIO() if is_parquet and path.is_dir() else path.open("rb") as file:
             start = file.read(8)
         if start.startswith(_WORKBOOKS):
             from jaxgp.tables.workbooks import workbook_cells
@@ -29,7 +31,7 @@ def open_cells(
             yield workbook_cells(path, label, needed, [*needed, *likely], sheet)
         elif sheet is not None:
             raise ValueError(f"--sheet does not apply, as {label} is not a workbook")
-        elif start.startswith(_PARQUET) or path.suffix.lower() in (".parquet", ".pq"):
+        elif start.startswith(_PARQUET) or is_parquet:
             from jaxgp.tables.parquet import parquet_cells
 
             yield parquet_cells(path, label)
@@ -43,7 +45,7 @@ def open_cells(
 def _as_file(source: str | os.PathLike) -> Iterator[Path]:
     """A pipe is copied to a temporary file, as a table is read more than once."""
     is_stdin = os.fspath(source) == "-"
-    if not is_stdin and Path(source).is_file():
+    if not is_stdin and (Path(source).is_file() or Path(source).is_dir()):
         yield Path(source)
         return
     with tempfile.TemporaryDirectory(prefix="jaxgp-") as folder:

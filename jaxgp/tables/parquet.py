@@ -17,18 +17,29 @@ _ROW_LABELS = re.compile(r"__index_level_[0-9]+__")
 
 
 def parquet_cells(path: Path, label: str) -> Cells:
-    with _opened(path, label) as file:
-        stored = [name for name in file.schema_arrow.names if not _ROW_LABELS.fullmatch(name)]
-        rows = file.metadata.num_rows
+    """A folder holds the parts of one table. Those whose names start with `.` or `_` are not data."""
+    parts = sorted(part for part in path.iterdir() if part.name[0] not in "._") if path.is_dir() else [path]
+    if not parts or any(part.is_dir() for part in parts):
+        raise ValueError(f"{label} must hold the Parquet files of one table, and no folders")
+    names, rows = [], 0
+    for part in parts:
+        with _opened(part, label) as file:
+            names.append([name for name in file.schema_arrow.names if not _ROW_LABELS.fullmatch(name)])
+            rows += file.metadata.num_rows
+        if names[-1] != names[0]:
+            raise ValueError(f"{part.name} and {parts[0].name} in {label} have different columns")
 
     def batches(wanted: Sequence[int]) -> Iterator[pa.Table]:
-        chosen = {stored[at]: str(at) for at in wanted}
-        with _opened(path, label) as file:
-            for batch in file.iter_batches(max(2**10, BATCH_CELLS // max(len(chosen), 1)), columns=chosen):
-                table = pa.Table.from_batches([batch]).select(list(chosen))
-                yield table.rename_columns(list(chosen.values())) if chosen else table
+        chosen = {names[0][at]: str(at) for at in wanted}
+        for part in parts:
+            with _opened(part, label) as file:
+                for batch in file.iter_batches(
+                    max(2**10, BATCH_CELLS // max(len(chosen), 1)), columns=chosen
+                ):
+                    table = pa.Table.from_batches([batch]).select(list(chosen))
+                    yield table.rename_columns(list(chosen.values())) if chosen else table
 
-    return Cells(label, list(map(tidy, stored)), 1, rows, batches, has_blank_rows=False)
+    return Cells(label, list(map(tidy, names[0])), 1, rows, batches, has_blank_rows=False)
 
 
 @contextlib.contextmanager

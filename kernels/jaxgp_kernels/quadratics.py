@@ -3,7 +3,6 @@
 A unit's six coefficients go with `1, a, b, a², b², ab`.
 """
 
-import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -42,6 +41,7 @@ def pairs(columns: int) -> np.ndarray:
     return np.array(np.triu_indices(columns, 1))
 
 
+@jax.jit
 def solve_layer(fitting: Moments, ranking: Moments) -> tuple[Float[Array, "units 6"], Float[Array, " units"]]:
     """Each unit's least-squares coefficients on one set of rows, and its mean squared error on another."""
     gram, right = _normal_equations(fitting)
@@ -77,41 +77,55 @@ def quadratic(c: Any, a: Any, b: Any) -> Any:
     return c[0] + a * (c[1] + c[3] * a) + b * (c[2] + c[4] * b + c[5] * a)
 
 
-class Rows(NamedTuple):
-    """Rows in tiles, padded with rows of no weight. The last lines of inputs are a layer's outputs."""
+class Part(NamedTuple):
+    """Rows in tiles, padded with rows of no weight."""
 
     inputs: Float[Array, "tiles columns rows"]
     y: Float[Array, "tiles rows"]
     weights: Float[Array, "tiles rows"]
 
     @classmethod
-    def cut(cls, inputs: np.ndarray, y: np.ndarray, weights: np.ndarray, outputs: int) -> "Rows":
-        tile = min(-(-len(y) // 128) * 128, TILE)
-        padded = np.zeros((len(inputs) + outputs + 2, -(-len(y) // tile) * tile))
-        padded[: len(inputs), : len(y)], padded[-2:, : len(y)] = inputs, (y, weights)
+    def cut(cls, lines: np.ndarray, room: int) -> "Part":
+        """From the inputs, the target and the weights as lines, with `room` for at least as many rows."""
+        tile = min(-(-room // 128) * 128, TILE)
+        padded = np.zeros((len(lines), -(-room // tile) * tile))
+        padded[:, : lines.shape[1]] = lines
         tiles: Any = padded.reshape(len(padded), -1, tile)
         return cls(tiles[:-2].swapaxes(0, 1), tiles[-2], tiles[-1])
 
 
-@functools.partial(jax.jit, donate_argnums=0)
-def next_layer(
-    parts: tuple[Rows, Rows], survivors: Float[Array, "width 8"], low: float, high: float
-) -> tuple[tuple[Rows, Rows], Float[Array, "units 7"]]:
-    """Replace the outputs by the survivors', then fit every unit on the first part and rank it on the second.
+class Layers(NamedTuple):
+    survivors: Any
+    """For each layer and survivor, its two inputs and its six coefficients."""
+    depth: int
+    low: float
+    high: float
 
-    A survivor is its two inputs and its coefficients, and a unit its coefficients and its error.
-    """
-    (a, b), coefficients = survivors[:, :2].T.astype(jnp.int32), survivors[:, 2:].T[..., None]
 
-    def advanced(rows: Rows) -> tuple[Rows, Moments]:
-        def add_tile(sums: Moments, tile: Rows) -> tuple[Moments, Array]:
-            outputs = quadratic(coefficients, tile.inputs[a], tile.inputs[b]).clip(low, high)
-            inputs = jnp.concatenate([tile.inputs[: -len(outputs)], outputs])
-            return jax.tree.map(jnp.add, sums, moments(inputs, tile.y, tile.weights)), inputs
+@jax.jit
+def signals(inputs: Float[Array, "columns rows"], layers: Layers) -> Float[Array, "columns+width rows"]:
+    """The inputs and then the last layer's outputs. Working them out anew is cheap beside their moments."""
 
-        nothing = jax.tree.map(jnp.zeros_like, jax.eval_shape(moments, *[array[0] for array in rows]))
-        sums, inputs = lax.scan(add_tile, nothing, rows)
-        return rows._replace(inputs=inputs), sums
+    def advance(layer: Array, outputs: Array) -> Array:
+        survivors, lines = layers.survivors[layer].T, jnp.concatenate([inputs, outputs])
+        a, b = survivors[:2].astype(jnp.int32)
+        return quadratic(survivors[2:, :, None], lines[a], lines[b]).clip(layers.low, layers.high)
 
-    (fitting, fitting_sums), (ranking, ranking_sums) = map(advanced, parts)
-    return (fitting, ranking), jnp.column_stack(solve_layer(fitting_sums, ranking_sums))
+    blank = jnp.zeros((layers.survivors.shape[1], inputs.shape[1]))
+    return jnp.concatenate([inputs, lax.fori_loop(0, layers.depth, advance, blank)])
+
+
+@jax.jit
+def layer_moments(parts: tuple[Part, Part], layers: Layers) -> list[Moments]:
+    """What the next layer needs of each part."""
+
+    def of_tile(tile: Part) -> Moments:
+        return moments(signals(tile.inputs, layers), tile.y, tile.weights)
+
+    def of_part(part: Part) -> Moments:
+        nothing = jax.tree.map(jnp.zeros_like, jax.eval_shape(of_tile, Part(*[array[0] for array in part])))
+        return lax.scan(lambda sums, tile: (jax.tree.map(jnp.add, sums, of_tile(tile)), None), nothing, part)[
+            0
+        ]
+
+    return list(map(of_part, parts))

@@ -31,7 +31,7 @@ def test_fit_then_show_and_predict(run, tmp_path):
     assert (fitted.stdout.splitlines()[-1], fitted.stderr) == ("width*height", "")
     assert run("show m.json").stdout == fitted.stdout
     predicted = run("predict m.json t.csv", "note,Height,width\na,2,3\nb,,1\nc,0.5,5\n,,\nd,1,1\n\n")
-    assert predicted.stdout == "prediction\n6.0\nNaN\n2.5\nNaN\n1.0\n"
+    assert predicted.stdout == "prediction\n6\nNaN\n2.5\nNaN\n1\n"
     assert "column 'height', first at row 3" in predicted.stderr
     run("predict m.json t.csv --output p.csv --index 0")
     assert len(pd.read_csv(tmp_path / "p.csv")) == len(ROWS)
@@ -65,7 +65,7 @@ def test_predict_needs_only_the_columns_in_use_even_from_a_model_of_an_array(run
     jaxgp.SymbolicRegressor(random_state=0).fit([row[:2] for row in ROWS], [2 * row[1] for row in ROWS]).save(
         tmp_path / "m.json"
     )
-    assert run("predict m.json t.csv", "x1\n\n4\n").stdout == "prediction\nNaN\n8.0\n"
+    assert run("predict m.json t.csv", "x1\n\n4\n").stdout == "prediction\nNaN\n8\n"
     pd.DataFrame({"other": ["a", "b"]}).to_parquet(tmp_path / "t.parquet")
     for table in "t.csv", "t.parquet":
         constant = run(f"predict m.json {table} --index 0", "other\na\nb\n").stdout.split()

@@ -9,6 +9,7 @@ import sympy
 import jaxgp
 import reference
 from jaxgp import GMDHRegressor
+from jaxgp.estimators.model_file import signed
 
 X, FRESH = reference.table(600), reference.table(200, seed=1)
 
@@ -91,7 +92,7 @@ def test_a_saved_network_opens_whole_and_a_broken_one_is_refused(model, tmp_path
     np.testing.assert_array_equal(jaxgp.load(path).predict(FRESH), model.predict(FRESH))
     document = json.loads(path.read_text())
     document["units"][0]["a"] = 50
-    path.write_text(json.dumps(document))
+    path.write_text(json.dumps(signed(document)))
     with pytest.raises(ValueError, match="must take columns or earlier units"):
         jaxgp.load(path)
 

@@ -54,7 +54,7 @@ def test_a_failed_save_leaves_the_old_file_and_no_other(model, tmp_path, monkeyp
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"version": 2}, "format version 2"),
+        ({"version": 3}, "format version 3.*upgrade"),
         ({"format": None}, "'format' is missing"),
         ({"chosen": 9}, "'chosen' is not a member"),
         ({"columns": ["g"]}, "Unknown column 'length"),

@@ -1,21 +1,17 @@
 import io
 
 import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
 
-from jaxgp.tables.writing import write_column
+from jaxgp.tables.writing import write_columns
 
 
-def test_numbers_are_spelt_as_python_spells_them():
-    rng = np.random.default_rng(0)
-    powers = np.array([float(f"1e{power}") for power in range(-25, 25)])
-    values = np.concatenate(
-        [
-            [0, np.nan, np.inf, 5e-324, 1.7e308],
-            *(np.nextafter(powers, towards) for towards in (0, powers, np.inf)),
-            *(np.outer(rng.uniform(1, 10, 200).round(digits), powers).ravel() for digits in (0, 2, 17)),
-            rng.integers(2**62, size=5000).view(np.float64),
-        ]
+@given(st.lists(st.floats(allow_infinity=False), min_size=1))
+def test_every_number_reads_back_exactly(values):
+    write_columns(file := io.BytesIO(), {"y": np.array(values), "z": -np.array(values)})
+    header, *lines = file.getvalue().decode().splitlines()
+    assert header == "y,z"
+    np.testing.assert_array_equal(
+        [list(map(float, line.split(","))) for line in lines], [[x, -x] for x in values]
     )
-    values = np.concatenate([values, -values])
-    write_column(file := io.StringIO(), "y", values)
-    assert file.getvalue().split("\n") == ["y", *(repr(v).replace("nan", "NaN") for v in values.tolist()), ""]

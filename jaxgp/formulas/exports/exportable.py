@@ -1,8 +1,8 @@
-"""The exports that a formula and a network share."""
+"""What a formula and a network share: being called, and being exported."""
 
 import functools
 import importlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax.numpy as jnp
@@ -39,8 +39,30 @@ def _apply(operator: Operator, *operands: Any) -> Array:
 
 
 class Exportable:
+    columns: Sequence[str]
+
     def chain(self) -> Chain:
         raise NotImplementedError
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        """The columns in use."""
+        return tuple([self.columns[at] for at in self._program.inputs])
+
+    def __call__(self, X: Any = None, /, **named: Any) -> np.ndarray:
+        """Values in float64, from an array of rows, a data frame, a mapping, or columns given by name."""
+        if type(X) is not np.ndarray and (X is None or hasattr(X, "keys") or hasattr(X, "columns")):
+            return self._by_name(named if X is None else X)
+        X, program = np.asarray(X), self._program
+        if X.ndim != 2 or X.shape[1] < len(self.columns):
+            raise ValueError(f"Expected rows of {len(self.columns)} columns, but the shape is {X.shape}")
+        return program.on_rows(X, program.inputs)
+
+    def _by_name(self, table: Any) -> np.ndarray:
+        names = self.variables
+        if missing := [name for name in names if name not in table]:
+            raise ValueError(f"The formula needs the column {missing[0]!r}")
+        return self._program.on_columns([table[name] for name in names], getattr(table, "shape", ())[:1])
 
     def latex(self, digits: int | None = 4) -> str:
         """LaTeX for math mode, with numbers rounded to `digits` significant digits, or in full for None."""

@@ -39,6 +39,8 @@ def broad_factor_bank(sample: Sample, products: Bank, size: int) -> Bank:
         Shape("1+u", 2.0, typical=8.0),
         Shape("1-u", 2.0, typical=1.0),
     ]
+    for text in _own_shapes(sample):
+        shapes += [Shape(text, 1.0), Shape(text, 2.0, typical=0.4), Shape(text, 2.0, typical=2.0)]
     cores = slice(1, 1 + size // len(shapes))
     values, sizes, costs = products.values[:, cores].T, products.sizes[cores], products.costs[cores]
     return _factor_bank(sample, shapes, values, sizes, costs, lambda core: products.term(1 + core))
@@ -61,6 +63,9 @@ def fine_factor_bank(sample: Sample, cores: Sequence[Term], rng: np.random.Gener
     shapes += [
         Shape(text, 2.5, largest=turn - 8) for text in ("sin(u)", "cos(u)") for turn in scales(9, 70, 128)
     ]
+    shapes += [
+        Shape(text, 2.0, typical=size) for text in _own_shapes(sample) for size in scales(0.02, 20, 24)
+    ]
     cores = cores[: size // len(shapes)]
     values = np.array([sample.values(core) for core in cores]).reshape(-1, len(sample.y))
     sizes = np.abs(values).max(axis=1)
@@ -68,6 +73,10 @@ def fine_factor_bank(sample: Sample, cores: Sequence[Term], rng: np.random.Gener
     return _factor_bank(
         sample, shapes, (values / sizes[:, None]).astype(np.float32), sizes, costs, cores.__getitem__
     )
+
+
+def _own_shapes(sample: Sample) -> list[str]:
+    return [f"{operator.name}(u)" for operator in sample.language.own if operator.arity == 1]
 
 
 def _factor_bank(
@@ -79,10 +88,9 @@ def _factor_bank(
     core_term: Callable[[int], Term],
 ) -> Bank:
     """Every shape of every core. `cores` has a line for each, divided by its largest size in `sizes`."""
-    nodes = {text: shape_nodes(text) for text in {shape.text for shape in shapes}}
-    allowed = {
-        text for text in nodes if sample.language.allows(from_nodes(nodes[text], sample.language.columns))
-    }
+    language = sample.language
+    nodes = {text: shape_nodes(text, language.own) for text in {shape.text for shape in shapes}}
+    allowed = {text for text in nodes if language.spell(from_nodes(nodes[text], language.columns))}
     shapes = [shape for shape in shapes if shape.text in allowed]
     typical = np.median(np.abs(cores[:, :64]), axis=1) + np.float32(1e-20)
     own = np.where((sizes > 0.03) & (sizes * typical < 100), sizes, np.nan)  # extreme units mean nothing
@@ -98,7 +106,7 @@ def _factor_bank(
     def build(entry: int) -> Term:
         core, at = divmod(entry, len(shapes))
         shape, u = shapes[at], core_term(core)
-        if shape.largest or shape.typical:
+        if shape.largest or shape.typical or abs(language.unit_of(u)) > 1e-9:
             u = scale(float(multipliers[core, at] / sizes[core]), u)
         term = from_nodes(nodes[shape.text], [u])
         return scale(MINUS, term) if (sample.values(term) < 0).all() else term

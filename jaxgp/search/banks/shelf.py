@@ -46,7 +46,11 @@ class Shelf:
         plain = [
             core for core in cheap if all(isinstance(b, Column) and abs(e) == 1 for b, e in core.factors)
         ]
-        cores = {core.shape: core for core in [*learned, *plain] if self._sample.language.allows(core)}
+        cores = {
+            core.shape: core
+            for core in [*learned, *plain]
+            if self._sample.language.allows(core, is_whole=False)
+        }
         return fine_factor_bank(self._sample, list(cores.values()), self._rng, FINE_CELLS // self._rows)
 
 

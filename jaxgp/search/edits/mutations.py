@@ -5,14 +5,15 @@ from typing import TypeVar
 
 import numpy as np
 
+from jaxgp.fitting.batches import CAPACITY
 from jaxgp.formulas.algebra import add, call, multiply, power, scale
 from jaxgp.formulas.nodes import Exact
 from jaxgp.formulas.rewriting import expanded, rebuilt, thawed
 from jaxgp.formulas.terms import UNIT, Call, Term, as_term
 from jaxgp.search.exponents import loose_power_law
 from jaxgp.search.linear import solve, typical
-from jaxgp.search.sample import CAPACITY, Sample
-from jaxgp.search.shapes import CURVES
+from jaxgp.search.sample import Sample
+from jaxgp.search.shapes import curves
 from jaxgp.search.sites import Site
 from jaxgp_kernels.operators import OPERATORS
 
@@ -24,6 +25,7 @@ class Mutator:
 
     def __init__(self, sample: Sample, rng: np.random.Generator) -> None:
         self.sample, self.focus, self.rng = sample, sample.focus, rng
+        self.curves = curves(sample.language.own)
         self.functions = [
             operator
             for name, operator in sample.language.spell.operators.items()
@@ -83,7 +85,7 @@ class Mutator:
         u = Term(UNIT, tuple(inside))
         u = scale(self.pick([0.3, 1.0, 1.0, 3.0, -0.3]) * typical(self.sample.values(u), -1), u)
         rest = Term(UNIT, tuple(factor for factor in factors if factor not in inside))
-        return self.matched(site, multiply(rest, self.pick(CURVES)(u)), self.rng.random() < 0.3)
+        return self.matched(site, multiply(rest, self.pick(self.curves)(u)), self.rng.random() < 0.3)
 
     def shift_exponent(self, site: Site) -> Term | None:
         base, exponent = self.pick(site.term.factors)

@@ -6,15 +6,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from jaxgp.fitting.noise import loss_floor
 from jaxgp.formulas.algebra import add, product, scale
 from jaxgp.formulas.nodes import Exact
 from jaxgp.formulas.rewriting import expanded, factored, rebuilt
 from jaxgp.formulas.terms import ZERO, Call, Sum, Term, abs_of, is_exactly
 from jaxgp.search.exponents import with_round_exponents
 from jaxgp.search.judge import Judge
+from jaxgp.search.language import Candidate
 from jaxgp.search.linear import typical
-from jaxgp.search.noise import loss_floor
-from jaxgp.search.sample import Candidate, Sample
+from jaxgp.search.sample import Sample
 from jaxgp.search.sites import Site, sites_of
 
 NEAR_ONE = 0.1

@@ -2,13 +2,14 @@
 
 import numpy as np
 
+from jaxgp.fitting.batches import CAPACITY
 from jaxgp.formulas.algebra import add, divide, multiply, scale
 from jaxgp.formulas.terms import ONE, Term
 from jaxgp.search.exponents import loose_power_law
 from jaxgp.search.linear import solve, typical
-from jaxgp.search.sample import CAPACITY, Sample
+from jaxgp.search.sample import Sample
 from jaxgp.search.seeds.power_laws import InLogarithms
-from jaxgp.search.shapes import CURVES
+from jaxgp.search.shapes import curves
 
 STARTS = 128
 
@@ -22,6 +23,7 @@ def skeletons(sample: Sample, rng: np.random.Generator) -> list[Term]:
     overall = logs.exponents()[[logs.columns.index(column) for column in columns]]
     spread = np.maximum(sample.logs[:, columns].std(axis=0), 0.5)
     signed = [column for column in columns if not sample.language.columns[column].is_positive]
+    bends = curves(sample.language.own)
     most = min(4, CAPACITY // (len(columns) + 1))
 
     def law(centre: np.ndarray) -> Term:
@@ -49,7 +51,7 @@ def skeletons(sample: Sample, rng: np.random.Generator) -> list[Term]:
             return sample.rescaled(divide(law(overall), below))
         if kind < 0.55:
             return sample.rescaled(divide(total(2), add(ONE, small())))
-        curve = CURVES[rng.integers(len(CURVES))]
+        curve = bends[rng.integers(len(bends))]
         return sample.rescaled(multiply(law(overall), curve(small())))
 
     return [start() for _ in range(STARTS)]

@@ -14,8 +14,8 @@ from jaxgp.search.seeds.transforms import PLAIN, Target, targets
 
 
 def straight_lines(sample: Sample) -> list[Term]:
-    """The constant, each column, and the best line through each column and through all."""
-    root, terms = sample.root_weights, [Term(float(sample.weights @ sample.y))]
+    """Each column, and the best line through each column and through all."""
+    root, terms = sample.root_weights, list[Term]()
     for chosen in [*[[column] for column in sample.focus], sample.focus]:
         columns = [sample.language.columns[column] for column in chosen]
         offset, *slopes = solve(np.array([root, *(sample.X[:, chosen].T * root)]), sample.y * root)[
@@ -58,7 +58,7 @@ def sums_of_found_terms(sample: Sample, found: Sequence[Term]) -> list[Term]:
     """Least-squares sums of the columns and of terms from the formulas found so far."""
     language = sample.language
     bare = [*language.columns, *[Term(UNIT, term.factors) for term in found if term.factors]]
-    terms = list({term.shape: term for term in bare if language.allows(term)}.values())
+    terms = list({term.shape: term for term in bare if language.allows(term, is_whole=False)}.values())
     values = np.array([sample.values(term) for term in terms])
     units = np.abs(values).max(axis=1)
     costs = np.array([language.cost(term) + 3 for term in terms])

@@ -122,7 +122,7 @@ def _descend(
             edge_count=jnp.where(is_last, 0, plan.edge_count), constant_count=jnp.where(is_last, 0, count)
         )
         loss, gram, scratch = _sum_tiles(needed, fit.trial, tiles, row_loss, fit.scratch, encoding)
-        gains = loss < fit.loss
+        gains = loss <= fit.loss  # a loss with an offset is too coarse to show the last gain
         gram, best = jnp.where(gains, gram, fit.gram), jnp.where(gains, fit.trial, fit.constants)
         damping = jnp.where(gains, fit.damping / 10, jnp.maximum(fit.damping * 20, FIRST_DAMPING))
         damping = jnp.maximum(damping, 10 * jnp.finfo(dtype).eps)

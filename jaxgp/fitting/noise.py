@@ -15,10 +15,13 @@ EVIDENCE = 4.0
 
 def relative_weights(values: np.ndarray, softness: float) -> np.ndarray:
     """Weights for errors in proportion to the values, down to the quantile `softness` of their sizes."""
-    sizes = np.abs(values) / max(np.abs(values).max(), 1e-300)
-    ranked = np.sort(sizes[sizes > 0])
-    least = ranked[int(softness * len(ranked))] if len(ranked) else 1
-    return 1 / (sizes**2 + max(least, 1e-12) ** 2)
+    return 1 / (1 + (values / knee(values, softness)) ** 2)
+
+
+def knee(values: np.ndarray, softness: float) -> float:
+    """The size below which errors stop shrinking with the values."""
+    ranked = np.sort(np.abs(values[values != 0]))
+    return float(max(ranked[int(softness * len(ranked))], 1e-12 * ranked[-1])) if len(ranked) else 1.0
 
 
 def likeliest_noise(y: np.ndarray, prediction: np.ndarray, weights: np.ndarray) -> tuple[float | None, float]:

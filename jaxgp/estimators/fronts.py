@@ -1,0 +1,146 @@
+"""A fitted front: its table, its choice, and its place in a model file."""
+
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import check_is_fitted
+
+from jaxgp.estimators.estimates import IntervalRegressor, uncertainty_from, uncertainty_record
+from jaxgp.estimators.model_file import field, number
+from jaxgp.estimators.summary import Summary
+from jaxgp.fitting.uncertainty import Uncertainty
+from jaxgp.formulas.custom import definitions_of
+from jaxgp.formulas.exports import latex_table
+from jaxgp.formulas.formula import Formula
+from jaxgp.formulas.records import from_record, to_record
+from jaxgp_kernels.operators import Operator
+
+
+class Detail(NamedTuple):
+    """Of a formula's fitted numbers."""
+
+    uncertainty: Uncertainty
+    units: list[str] | None
+
+
+class FrontRegressor(IntervalRegressor):
+    loss: Any
+    _details: Mapping[int, Detail] = MappingProxyType({})
+    """For each member, unless the model was saved by a release that kept none."""
+
+    def formula(self, index: int | None = None) -> Formula:
+        """The chosen formula, or member `index` of the front."""
+        index = self._index(index)
+        return self.formulas_[index]
+
+    def constants(self, index: int | None = None) -> pd.DataFrame:
+        """The fitted numbers from left to right: `value`, `stderr`, and `unit` if units were given."""
+        values, (uncertainty, units) = self.formula(index).numbers, self._detail(index)
+        table = {"value": values, "stderr": np.sqrt(np.diag(uncertainty.covariance))}
+        return pd.DataFrame(
+            table if units is None else table | {"unit": units}, [f"c{at}" for at in range(len(values))]
+        )
+
+    @property
+    def params_(self) -> dict[str, float]:
+        return self.constants()["value"].to_dict()
+
+    @property
+    def stderr_(self) -> dict[str, float]:
+        return self.constants()["stderr"].to_dict()
+
+    @property
+    def covariance_(self) -> np.ndarray:
+        return self._detail(None).uncertainty.covariance
+
+    def summary(self) -> Summary:
+        """The front, with the chosen formula marked."""
+        check_is_fitted(self)
+        shown = {"#": range(len(self.formulas_)), **self._figures()}
+        columns = {name: [f"{x:z.6f}" if name == "R2" else f"{x:.4g}" for x in shown[name]] for name in shown}
+        return Summary(columns | {"formula": list(self.equations_.equation)}, self.best_index_)
+
+    def latex_table(self, digits: int | None = 4) -> str:
+        """The front as a `tabular`."""
+        check_is_fitted(self)
+        return latex_table(self.formulas_, self._figures(), self.best_index_, digits)
+
+    def _figures(self) -> dict[str, list[float]]:
+        name, power = ("RMSE", 0.5) if self.loss == "squared" else ("loss", 1)
+        front = self.equations_
+        held_out = {"held out": list(front.held_out**power)} if "held_out" in front else {}
+        return {
+            "size": list(front.complexity),
+            name: list(front.loss**power),
+            **held_out,
+            "R2": list(front.r2),
+        }
+
+    def _index(self, index: int | None) -> int:
+        if "formulas_" not in vars(self):  # the full check is slow beside the prediction of one row
+            check_is_fitted(self)
+        if index is not None and not -len(self.formulas_) <= index < len(self.formulas_):
+            raise IndexError(
+                f"There is no formula {index}: the front runs from 0 to {len(self.formulas_) - 1}"
+            )
+        return self.best_index_ if index is None else index % len(self.formulas_)
+
+    def _detail(self, index: int | None) -> Detail:
+        if self._index(index) not in self._details:
+            raise _NoDetail("This model was saved without standard errors, by jaxgp 0.1; fit it again")
+        return self._details[self._index(index)]
+
+    def _place_uncertainty(self, index: int | None) -> Uncertainty:
+        return self._detail(index).uncertainty
+
+    def _panels(self, X: Any, index: int | None) -> dict[str, Any]:
+        shared = super()._panels(X, index) if self._details else {"formula": self.formula(index)}
+        history = getattr(self, "history_", None)
+        return shared | {"equations": self.equations_, "chosen": self._index(index), "history": history}
+
+    def _adopt(
+        self, formulas: list[Formula], figures: list[dict], details: dict[int, Detail], chosen: int
+    ) -> Self:
+        """`figures` has each formula's `complexity`, `loss`, `r2`, and perhaps `held_out`."""
+        self.formulas_, self.best_index_, self.formula_ = formulas, chosen, formulas[chosen]
+        self.equations_, self._details = pd.DataFrame(figures), details
+        self.equations_.insert(3, "equation", list(map(str, formulas)))
+        return self
+
+    def _fields(self) -> dict[str, Any]:
+        front = self.equations_.rename(columns={"equation": "formula"}).to_dict("records")
+        for at, (uncertainty, units) in self._details.items():
+            nodes = to_record(self.formulas_[at].nodes)
+            front[at] |= {"nodes": nodes, "units": units, "uncertainty": uncertainty_record(uncertainty)}
+        own = definitions_of([node for formula in self.formulas_ for node in formula.nodes])
+        return {"definitions": own, "chosen": self.best_index_, "front": front}
+
+    def _restore(self, document: dict[str, Any], own: Sequence[Operator]) -> Self:
+        members, chosen = field(document, "front", list), field(document, "chosen", int)
+        if not 0 <= chosen < len(members):
+            raise ValueError("'chosen' is not a member of the front")
+        formulas, figures, details = [], [], {}
+        for at, member in enumerate(members):
+            formula = Formula.parse(field(member, "formula", str), self.columns_, own)
+            if "nodes" in member:
+                formula = Formula(
+                    from_record(field(member, "nodes", list), len(self.columns_), own), self.columns_
+                )
+                count, units = len(formula.numbers), field(member, "units", list, type(None))
+                if str(formula) != member["formula"] or not (
+                    units is None or list(map(type, units)) == [str] * count
+                ):
+                    raise ValueError(f"formula {at} does not match its nodes or units")
+                details[at] = Detail(uncertainty_from(member.get("uncertainty"), count), units)
+            formulas.append(formula)
+            names = ["loss", "r2", *["held_out"] * ("held_out" in member)]
+            complexity = field(member, "complexity", int, float) if "complexity" in member else formula.size
+            figures.append({"complexity": complexity} | {name: number(member, name) for name in names})
+        return self._adopt(formulas, figures, details, chosen)
+
+
+class _NoDetail(ValueError, AttributeError):
+    """Also an `AttributeError`, so that `hasattr(model, "stderr_")` is false."""

@@ -1,0 +1,97 @@
+"""The options that steer a search, checked and put in the search's own terms."""
+
+import math
+import numbers
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from jaxgp.formulas.custom import own_among
+from jaxgp.formulas.formula import Formula
+from jaxgp.formulas.nodes import Exact, Nodes
+from jaxgp.formulas.rules import Rules
+from jaxgp.formulas.syntax import is_small_whole
+from jaxgp.formulas.units import Units
+from jaxgp.search.front import Member
+from jaxgp.tables.names import require_columns
+from jaxgp_kernels.operators import Operator, operator_named
+
+SELECTIONS = ["best", "accuracy", "score"]
+
+
+def rules_from(
+    costs: Any, constraints: Any, nested: Any, operators: Sequence[Operator], units: Units | None
+) -> Rules:
+    def by_operator(option: str, given: Any) -> dict[Any, Any]:
+        if not isinstance(given, Mapping | None):
+            raise ValueError(f"{option} must be a dict with the names of operators for keys, not {given!r}")
+        return {operator_named(name, own_among(operators)): value for name, value in (given or {}).items()}
+
+    def limit(option: str, value: Any) -> float:
+        if not (isinstance(value, numbers.Real) and (float(value) >= 0 or value == -1)):
+            raise ValueError(f"A limit in {option} must be 0 or more, or -1 for none, not {value!r}")
+        return math.inf if value == -1 else float(value)
+
+    costs, operands = by_operator("complexity_of_operators", costs), {}
+    if wrong := [
+        cost for cost in costs.values() if not (isinstance(cost, numbers.Real) and 0 < float(cost) < math.inf)
+    ]:
+        raise ValueError(f"Each of complexity_of_operators must be a positive number, not {wrong[0]!r}")
+    for operator, sizes in by_operator("constraints", constraints).items():
+        operands[operator] = [
+            limit("constraints", size) for size in (sizes if np.iterable(sizes) else [sizes])
+        ]
+        if len(operands[operator]) != operator.arity:
+            raise ValueError(
+                f"constraints needs one limit for each of the {operator.arity} operands of {operator}"
+            )
+    nesting = {
+        outer: {
+            op: limit("nested_constraints", n) for op, n in by_operator("nested_constraints", inner).items()
+        }
+        for outer, inner in by_operator("nested_constraints", nested).items()
+    }
+    return Rules(costs, operands, nesting, units)
+
+
+def units_from(X_units: Any, y_units: Any, columns: Sequence[str]) -> Units | None:
+    if X_units is None and y_units is None:
+        return None
+    if isinstance(X_units, Mapping):
+        require_columns(X_units, columns)
+        if missing := [name for name in columns if name not in X_units]:
+            raise ValueError(f"X_units has no unit for {missing[0]!r}; give '1' for a column that has none")
+        X_units = [X_units[name] for name in columns]
+    if isinstance(X_units, str | None) or len(X_units) != len(columns):
+        raise ValueError(
+            f"X_units must be a list or a dict of {len(columns)} units, one a column, not {X_units!r}"
+        )
+    return Units(list(X_units), y_units)
+
+
+def guesses_from(
+    guesses: Any, columns: Sequence[str], operators: Sequence[Operator]
+) -> list[tuple[Nodes, Nodes]]:
+    """Each formula twice: with all its numbers open to fitting, and with its small whole ones exact."""
+    parsed = [Formula.parse(text, columns, operators).nodes for text in as_texts(guesses)]
+    return [
+        (nodes, tuple(Exact(n) if type(n) is float and is_small_whole(n) else n for n in nodes))
+        for nodes in parsed
+    ]
+
+
+def as_texts(guesses: Any) -> list[str]:
+    return list(
+        map(str, guesses if isinstance(guesses, Iterable) and not isinstance(guesses, str) else [guesses])
+    )
+
+
+def selected(front: Sequence[Member], complexities: Sequence[float], model_selection: str) -> int:
+    if model_selection == "best":
+        return int(np.argmin([member.description_length for member in front]))
+    if model_selection == "accuracy" or len(front) == 1:
+        return len(front) - 1
+    losses = np.array([member.loss for member in front])
+    drops = -np.diff(np.log(losses + 1e-300) if losses.min() >= 0 else losses)
+    return 1 + int(np.argmax(drops / np.diff(complexities)))

@@ -1,0 +1,84 @@
+"""Fits the named parameters of a given formula, each of which may stand in several places."""
+
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from jaxgp.fitting.batches import Batch
+from jaxgp.fitting.descent import Descent, descend
+from jaxgp.fitting.rows import Chunk, Rows
+from jaxgp.formulas.nodes import Exact, Nodes
+from jaxgp_kernels.losses import Loss
+
+MOST_STEPS, TOLERANCE, SAMPLED_ROWS = 10_000, 1e-15, 16_384
+CAUTIONS = (1e-3, 1.0, 1e3)
+"""First dampings. A bold descent can leap onto a plateau, and a timid one can crawl into a valley."""
+
+
+@dataclass(frozen=True)
+class Template:
+    """A formula whose columns count the table's `width` columns, and after them the parameters."""
+
+    nodes: Nodes
+    width: int
+
+    @functools.cached_property
+    def places(self) -> list[int]:
+        """The parameter that stands in each place, in the order of reading."""
+        return [node - self.width for node in self.nodes if type(node) is int and node >= self.width]
+
+    def filled(self, parameters: np.ndarray) -> Nodes:
+        """With numbers for the parameters; those that were written out stay exact."""
+        return tuple(
+            Exact(node)
+            if isinstance(node, float)
+            else float(parameters[node - self.width])
+            if type(node) is int and node >= self.width
+            else node
+            for node in self.nodes
+        )
+
+    def sums(self, parameters: np.ndarray, rows: Rows | Chunk, loss: Loss | None = None) -> tuple:
+        """Losses and normal equations for each line of `parameters`."""
+        batch = Batch.of([self.filled(parameters[0])], self.nodes).take(np.zeros(len(parameters), int))
+        ties = np.zeros((batch.capacity + 1, parameters.shape[1] + 1))
+        ties[range(len(self.places)), self.places] = ties[-1, -1] = 1
+        batch = batch.with_numbers(
+            np.pad(parameters[:, self.places], [(0, 0), (0, batch.capacity - len(self.places))])
+        )
+        losses, grams = batch.sums(rows, loss) if isinstance(rows, Chunk) else batch.sums_over(rows, loss)
+        return losses, ties.T @ grams @ ties
+
+    def fit(
+        self,
+        starts: np.ndarray,
+        rows: Rows | Chunk,
+        bounds: tuple,
+        loss: Loss | None,
+        steps: int,
+        tolerance: float,
+        damping: Any = 1e-3,
+    ) -> Descent:
+        def measure(_: np.ndarray, parameters: np.ndarray) -> tuple:
+            return self.sums(parameters, rows, loss)
+
+        return descend(measure, starts, steps, tolerance, damping=damping, bounds=bounds)
+
+
+def fit_parameters(
+    template: Template, start: np.ndarray, rows: Rows, bounds: tuple, loss: Loss | None
+) -> tuple[np.ndarray, bool]:
+    """The best values near the start, and whether they have converged. Most steps need only a sample."""
+    sample = rows.take(np.sort(rows.draw(SAMPLED_ROWS)))
+    trials = template.fit(
+        np.tile(start, (len(CAUTIONS), 1)), sample, bounds, loss, MOST_STEPS, 1e-12, CAUTIONS
+    )
+    starts = np.array([trials.numbers[trials.losses.argmin()], start])
+    if not np.isfinite(losses := template.sums(starts, rows, loss)[0]).any():
+        raise ValueError("The formula or its loss is not finite on every row at the start; try another start")
+    # Little damping from the outset, or the directions that the rows hardly determine would not move.
+    steps = max(MOST_STEPS * SAMPLED_ROWS // max(rows.count, SAMPLED_ROWS), 200)
+    fit = template.fit(starts[[losses.argmin()]], rows, bounds, loss, steps, TOLERANCE, damping=1e-12)
+    return fit.numbers[0], bool(fit.has_converged[0])

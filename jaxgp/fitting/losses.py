@@ -1,0 +1,70 @@
+"""The built-in losses, and the checking of a user's own."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.tree_util import Partial
+
+from jaxgp.fitting.rows import Rows
+from jaxgp_kernels.losses import Loss
+
+NAMES = ("squared", "absolute", "huber", "relative", "log")
+HUBER_SHARE = 0.1
+"""Of the target's median deviation: where Huber's loss turns from squared to straight."""
+
+
+def loss_for(option: str | Callable[..., Any], rows: Rows) -> Loss | None:
+    """A loss that `jit` can take as an argument, or None for squared error."""
+    if callable(option):
+        return _checked(option)
+    if option not in NAMES:
+        raise ValueError(
+            f"Unknown loss {option!r}. Choose from {', '.join(map(repr, NAMES))}, or pass a function"
+        )
+    if option in ("relative", "log") and rows.extremes.has_zero[-1]:
+        raise ValueError(f"The {option} loss is undefined where the target is 0")
+    if option == "log" and rows.extremes.least[-1] < 0 < rows.extremes.greatest[-1]:
+        raise ValueError("The log loss needs a target of one sign")
+    if option == "huber":
+        y = rows.take(rows.draw(4096)).y
+        deviations = np.abs(y - np.median(y))
+        return Partial(huber, HUBER_SHARE * np.float64(np.median(deviations) or deviations.mean() or 1))
+    return {
+        "squared": None,
+        "absolute": Partial(absolute),
+        "relative": Partial(relative),
+        "log": Partial(log),
+    }[option]
+
+
+def absolute(prediction: Array, target: Array) -> Array:
+    return jnp.abs(prediction - target)
+
+
+def relative(prediction: Array, target: Array) -> Array:
+    return jnp.abs((prediction - target) / target)
+
+
+def log(prediction: Array, target: Array) -> Array:
+    return jnp.log(prediction / target) ** 2
+
+
+def huber(delta: Array, prediction: Array, target: Array) -> Array:
+    error = jnp.abs(prediction - target)
+    return jnp.where(error < delta, error**2 / 2, delta * (error - delta / 2))
+
+
+def _checked(function: Callable[..., Any]) -> Loss:
+    rows = jax.ShapeDtypeStruct((3,), float)
+    try:
+        result = jax.eval_shape(function, rows, rows)
+    except TypeError as error:
+        cause = str(error).splitlines()[0]
+        raise ValueError(f"The loss must be a jax.numpy function of (prediction, target). {cause}") from None
+    if getattr(result, "shape", None) != rows.shape or result.dtype.kind != "f":
+        raise ValueError("The loss must give one floating-point number for each row, not their sum or mean")
+    return Partial(function)

@@ -1,0 +1,138 @@
+"""A table that is only ever read a chunk at a time, so it may be memory-mapped, or spread over hosts."""
+
+import contextvars
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple, TypeVar
+
+import jax
+import numpy as np
+
+from jaxgp_kernels.cpu.threads import cores
+from jaxgp_kernels.devices import from_every_host
+from jaxgp_kernels.tiles import LINES, TILE
+
+T = TypeVar("T")
+
+
+class Chunk(NamedTuple):
+    """Some rows in float64."""
+
+    X: np.ndarray
+    y: np.ndarray
+    weights: np.ndarray
+    """The largest in the table is 1."""
+    first: int = 0
+    """The number of the first row, where they are consecutive."""
+
+
+class Extremes(NamedTuple):
+    """Of each column, and last of the target."""
+
+    least: np.ndarray
+    greatest: np.ndarray
+    has_zero: np.ndarray
+    rows: np.ndarray
+    """The numbers of the rows that hold them."""
+
+
+class Rows:
+    """This host's rows. Those of zero weight do not count, and are numbered out.
+
+    Results cover the rows of all hosts, which must therefore make the same calls in the same order.
+    """
+
+    def __init__(self, X: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None) -> None:
+        self.X, self.y, self.weights = X, y, weights
+        self._kept = None if weights is None or weights.all() else np.flatnonzero(weights)
+        self._local = len(y if self._kept is None else self._kept)
+        counts, self.width = from_every_host((self._local, X.shape[1]))[0], X.shape[1]
+        self.count = int(counts.sum())
+        self._first = int(counts[: jax.process_index()].sum()) if len(counts) > 1 else 0
+        self.unit_weight = float(from_every_host(1.0 if weights is None else weights.max()).max())
+        """The user's weight that chunks give as 1."""
+
+    def map(
+        self, function: Callable[[Chunk], T], columns: Sequence[int] | None = None, size: int | None = None
+    ) -> Iterator[T]:
+        """The function of each of this host's chunks, in order. All cores work, on chunks of `size` rows."""
+        size = size or TILE * max(LINES // ((self.width if columns is None else len(columns)) + 2), 1)
+        context = contextvars.copy_context()
+
+        def of_chunk(first: int) -> T:
+            chunk = self._read(slice(first, first + size), columns)._replace(first=self._first + first)
+            with jax.enable_x64(), np.errstate(all="ignore"):
+                return context.copy().run(function, chunk)
+
+        if self._local <= size:
+            yield of_chunk(0)
+            return
+        with ThreadPoolExecutor(cores(), thread_name_prefix="jaxgp-rows") as pool:
+            yield from pool.map(of_chunk, range(0, self._local, size))
+
+    def total(
+        self, function: Callable[[Chunk], T], columns: Sequence[int] | None = None, size: int | None = None
+    ) -> T:
+        """The sum over all chunks of the arrays that a function gives."""
+        local = functools.reduce(functools.partial(jax.tree.map, np.add), self.map(function, columns, size))
+        return jax.tree.map(lambda parts: parts.sum(axis=0), from_every_host(local))
+
+    def take(self, numbers: np.ndarray) -> Chunk:
+        """The rows with these numbers, on every host."""
+        places = np.asarray(numbers) - self._first
+        is_here = (places >= 0) & (places < self._local)
+        table = np.zeros((len(places), self.width + 2))
+        table[is_here] = np.column_stack(self._read(places[is_here])[:3])
+        table = np.asfortranarray(from_every_host(table).sum(axis=0))
+        return Chunk(table[:, :-2], table[:, -2], table[:, -1])
+
+    def draw(self, count: int, seed: int = 0) -> np.ndarray:
+        """The numbers of `count` rows, or of all, in random order."""
+        return np.random.default_rng(seed).choice(self.count, min(count, self.count), replace=False)
+
+    def where(
+        self, condition: Callable[[Chunk], np.ndarray], most: int, columns: Sequence[int]
+    ) -> np.ndarray:
+        """The numbers of up to `most` rows that meet a condition, spread over all that do."""
+
+        def few(numbers: np.ndarray) -> np.ndarray:
+            return numbers[:: 1 + len(numbers) // most]
+
+        local = few(
+            np.concatenate(list(self.map(lambda c: c.first + few(np.flatnonzero(condition(c))), columns)))
+        )
+        found = from_every_host(np.pad(local, (0, most - len(local)), constant_values=-1))
+        return few(found[found >= 0])
+
+    @functools.cached_property
+    def extremes(self) -> Extremes:
+        def of_chunk(chunk: Chunk) -> np.ndarray:
+            lines = np.vstack([chunk.X.T, chunk.y]).copy(order="C")
+            low, high, each = lines.argmin(axis=1), lines.argmax(axis=1), np.arange(len(lines))
+            ends = lines[each, low], lines[each, high], ~lines.all(axis=1)
+            return np.array([*ends, chunk.first + low, chunk.first + high])
+
+        def merged(parts: Any) -> np.ndarray:
+            least, greatest, zeros, low, high = np.swapaxes(parts, 0, 1)
+            each = np.arange(self.width + 1)
+            holders = low[least.argmin(axis=0), each], high[greatest.argmax(axis=0), each]
+            return np.array([least.min(axis=0), greatest.max(axis=0), zeros.max(axis=0), *holders])
+
+        least, greatest, zeros, *holders = merged(from_every_host(merged(list(self.map(of_chunk)))))
+        return Extremes(least, greatest, zeros > 0, np.array(holders, int))
+
+    @functools.cached_property
+    def total_weight(self) -> float:
+        return float(self.total(lambda chunk: chunk.weights.sum(), []))
+
+    @functools.cached_property
+    def target_variance(self) -> float:
+        mean = self.total(lambda chunk: chunk.weights @ chunk.y, []) / self.total_weight
+        return float(self.total(lambda chunk: chunk.weights @ (chunk.y - mean) ** 2, []) / self.total_weight)
+
+    def _read(self, places: Any, columns: Sequence[int] | None = None) -> Chunk:
+        places = places if self._kept is None else self._kept[places]
+        X, y = self.X[places] if columns is None else self.X[places][:, list(columns)], self.y[places]
+        weights = np.ones(len(y)) if self.weights is None else self.weights[places] / self.unit_weight
+        return Chunk(np.asarray(X, np.float64), np.asarray(y, np.float64), np.asarray(weights, np.float64))

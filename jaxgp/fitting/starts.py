@@ -1,0 +1,55 @@
+"""Finds a start for a given formula's parameters, by racing many guesses at once on a sample of the rows."""
+
+import numpy as np
+
+from jaxgp.fitting.known import Template
+from jaxgp.fitting.rows import Chunk, Rows
+from jaxgp_kernels.losses import Loss
+
+SAMPLED_ROWS, GUESSES, ROUNDS, AGREEING_ROUNDS = 512, 512, 12, 3
+HEATS = ((8, 4), (20, 4), (300, 1))
+"""Steps of fitting, and how many times fewer guesses go on after them."""
+
+
+@np.errstate(all="ignore")
+def best_start(
+    template: Template, given: np.ndarray, rows: Rows, bounds: tuple, loss: Loss | None, seed: int
+) -> np.ndarray:
+    """`given` is NaN where the user gave no start. Later rounds redraw a few parameters of the best fits."""
+    rng, sample = np.random.default_rng(seed), rows.take(np.sort(rows.draw(SAMPLED_ROWS, seed)))
+    leaders, least, agreeing = given[None], np.inf, 0
+    for _ in range(ROUNDS):
+        parents = leaders[rng.integers(len(leaders), size=GUESSES)]
+        is_drawn = np.isnan(parents) | (rng.random(parents.shape) < rng.uniform(0.1, 1, (GUESSES, 1)))
+        guesses = np.where(
+            np.isnan(given), np.where(is_drawn, _drawn(parents.shape, sample, bounds, rng), parents), given
+        )
+        for steps, fewer in HEATS:
+            fits = template.fit(guesses, sample, bounds, loss, steps, 1e-10)
+            ranked = np.argsort(fits.losses, kind="stable")[: len(guesses) // fewer]
+            guesses = fits.numbers[ranked]
+        best = fits.losses[ranked[0]]
+        agreeing = 0 if best + 1e-6 * abs(best) < least or best == np.inf else agreeing + 1
+        if best < least:
+            leaders, least = guesses[:4], best
+        if agreeing == AGREEING_ROUNDS:
+            break
+    return np.nan_to_num(leaders[0], nan=1)
+
+
+def _drawn(shape: tuple[int, ...], sample: Chunk, bounds: tuple, rng: np.random.Generator) -> np.ndarray:
+    """A parameter is likely to be like 1, like a value in the table, or like a ratio of such values."""
+    X = sample.X[:, np.ptp(sample.X, axis=0) > 0] if np.ptp(sample.X, axis=0).any() else np.ones((1, 1))
+    x, y = rng.choice(X.ravel(), shape), rng.choice(sample.y, shape)
+    gap = rng.choice(X.std(axis=0), shape) * 10 ** rng.uniform(-1.5, 0.5, shape)
+    kinds = np.array([np.ones(shape), x, gap, 1 / x, 1 / gap, y, y / x, y * x, y / x**2, 1 / x**2])
+    chances = np.array([5, 3, 2, 2, 1, 4, 1, 0.5, 0.5, 1])
+    kind = rng.choice(len(kinds), shape, p=chances / chances.sum())
+    spread = 10 ** (rng.normal(size=shape) * rng.choice([0, 0.3, 1], shape))
+    values = np.take_along_axis(kinds, kind[None], axis=0)[0] * spread * rng.choice([1, 1, 1, -1], shape)
+    low, high = bounds
+    is_inside = np.isfinite(values) & (values > low) & (values < high)
+    inward = np.where(np.isfinite(low), low + np.abs(values), high - np.abs(values))
+    return np.where(
+        is_inside, values, np.where(np.isfinite(high - low), low + rng.random(shape) * (high - low), inward)
+    )

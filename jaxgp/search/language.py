@@ -1,0 +1,52 @@
+"""What a task's formulas may be made of, and what each costs."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from jaxgp.evolution.strategy import Task
+from jaxgp.formulas.algebra import from_nodes
+from jaxgp.formulas.custom import own_among
+from jaxgp.formulas.nodes import Node, Nodes, arity
+from jaxgp.formulas.rewriting import factored
+from jaxgp.formulas.spelling import Speller
+from jaxgp.formulas.terms import Column, Term, as_term
+from jaxgp.search.cost import cost_of
+
+
+class Candidate(NamedTuple):
+    term: Term
+    nodes: Nodes
+    cost: float
+    loss: float
+
+
+class Language:
+    def __init__(self, task: Task) -> None:
+        self.spell, self.own = Speller(task.operators), own_among(task.operators)
+        self.max_size, self.rules, self.units = task.max_size, task.rules, task.rules.units
+        least, _, self.has_zero, _ = task.rows.extremes
+        self.columns = [as_term(Column(index, bool(value >= 0))) for index, value in enumerate(least[:-1])]
+
+    def read(self, nodes: Sequence[Node]) -> Term:
+        return factored(from_nodes(nodes, self.columns))
+
+    def cost(self, term: Term) -> float:
+        return self.candidate(term).cost
+
+    def candidate(self, term: Term, loss: float = math.inf) -> Candidate:
+        nodes = self.spell(term) or ()
+        return Candidate(term, nodes, cost_of(term, nodes, self.rules), loss)
+
+    def allows(self, term: Term, is_whole: bool = True) -> bool:
+        return self._obeys(self.spell(term) or (), is_whole)
+
+    def allows_nodes(self, nodes: Sequence[Node]) -> bool:
+        operators = self.spell.operators.values()
+        return all(node in operators for node in nodes if arity(node)) and self._obeys(nodes, is_whole=True)
+
+    def _obeys(self, nodes: Sequence[Node], is_whole: bool) -> bool:
+        return 0 < self.rules.complexity(nodes) <= self.max_size and self.rules.allow(nodes, is_whole)
+
+    def unit_of(self, term: Term) -> float:
+        return self.units.of(self.spell(term) or ()) if self.units else 0.0
