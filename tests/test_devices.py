@@ -23,6 +23,7 @@ EVERY_JOB = pytest.mark.parametrize("job", device_jobs.JOBS, ids=lambda job: job
 def launched(*commands, devices):
     """Runs Python commands side by side, each on that many virtual CPU devices."""
     settings = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(devices)}
+    settings["XLA_FLAGS"] = "--xla_backend_optimization_level=0"  # nearly all of their time is compiling
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     children = [subprocess.Popen([sys.executable, *map(str, c)], env=settings, **pipes) for c in commands]
     try:
@@ -86,9 +87,10 @@ with using_devices(devices):
     traced = jax.jit(fitness)
     assert "all_reduce" in traced.lower(population, X, y).as_text()
     assert np.allclose(traced(population, X, y), 13)
+    assert np.allclose(jax.vmap(lambda y: fitness(population, X, y))(np.stack([y, y + 3])), [[13], [4]])
     table = place_rows(X.astype("f"), y.astype("f"))
 assert [shard.data.shape for shard in table[0].addressable_shards] == [(2, 1)] * 4
-assert np.allclose(evaluate(population, table[0])[0, :7], X[:, 0] + 1)
+assert np.allclose(jax.jit(lambda X: evaluate(population, X[:7]))(table[0]), X.T + 1)
 shards.backends_for = lambda _: ("fused",)
 assert "mosaic_gpu" in traced.trace(population, *table).lower(lowering_platforms=("cuda",)).as_text()
 """

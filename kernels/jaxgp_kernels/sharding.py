@@ -6,7 +6,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 from jax.sharding import AbstractMesh, Mesh, NamedSharding, PartitionSpec
 
 from jaxgp_kernels.cpu.loops import is_tracing
@@ -31,7 +31,6 @@ def place_rows(X: Any, y: Any, weights: Any = None) -> Table:
         return place(X), place(y), None if weights is None else place(weights)
     if is_tracing() and spans_hosts():
         raise ValueError("Across hosts, call place_rows outside jit and pass in the arrays that it returns")
-    weights = np.ones(len(X), X.dtype) if weights is None else weights
     own = len(local_devices())
     shares, widths, sizes = from_every_host((math.ceil(len(X) / own), X.shape[1], X.dtype.itemsize))
     if len(set(widths)) > 1 or len(set(sizes)) > 1:
@@ -41,16 +40,25 @@ def place_rows(X: Any, y: Any, weights: Any = None) -> Table:
     share = int(shares.max())
     sharding = NamedSharding(Mesh(devices, (ROWS,)), PartitionSpec(ROWS))
 
-    def spread(array: Any, mode: str) -> Array:
-        if len(array) < share * own:
-            xp = jnp if is_tracing() or isinstance(array, Array) else np
-            array = xp.pad(array, [(0, share * own - len(array))] + [(0, 0)] * (array.ndim - 1), mode)
+    def spread(array: Any) -> Array:
         if not spans_hosts():
-            return jax.device_put(array, sharding)
+            return (lax.with_sharding_constraint if is_tracing() else jax.device_put)(array, sharding)
         shape = (share * len(devices), *array.shape[1:])
         return jax.make_array_from_process_local_data(sharding, np.asarray(array), shape)
 
-    return spread(X, "edge"), spread(y, "edge"), spread(weights, "constant")
+    return jax.tree.map(spread, filled((X, y, weights), share * own))
+
+
+def filled(table: Table, rows: int) -> Table:
+    """The table with weights, and with weightless copies of its last row up to `rows`."""
+
+    def pad(array: Any, mode: str) -> Any:
+        widths = [(0, rows - len(array))] + [(0, 0)] * (array.ndim - 1)
+        return array if len(array) == rows else array.__array_namespace__().pad(array, widths, mode)
+
+    X, y, weights = table
+    weights = y.__array_namespace__().ones_like(y) if weights is None else weights
+    return pad(X, "edge"), pad(y, "edge"), pad(weights, "constant")
 
 
 def place(array: Any) -> Array:

@@ -20,7 +20,7 @@ from jaxgp_kernels.encoding import Encoding
 from jaxgp_kernels.gpu import fallback
 from jaxgp_kernels.losses import Loss
 from jaxgp_kernels.portable import derivatives, interpreter
-from jaxgp_kernels.sharding import ROWS, Table, beside, mesh_of
+from jaxgp_kernels.sharding import ROWS, Table, beside, filled, mesh_of
 
 
 class Backend(NamedTuple):
@@ -106,4 +106,6 @@ def _run(
     split, whole = PartitionSpec(ROWS), PartitionSpec()
     results = PartitionSpec(None, ROWS) if job is Shard.values else whole
     spread = jax.shard_map(on_device, mesh=mesh, in_specs=(split, whole), out_specs=results, check_vma=False)
-    return spread(table, arguments)
+    rows = len(table[0])  # a caller may have cut a placed table to any length
+    found = spread(filled(table, rows + -rows % mesh.size), arguments)
+    return found[:, :rows] if job is Shard.values else found
