@@ -5,13 +5,14 @@ A job takes this process's rows and returns an array. `test_devices.py` checks e
 
 import json
 import os
+import re
 import sys
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxgp import Population, evolution, fitness, refine
+from jaxgp import FormulaRegressor, GMDHRegressor, Population, SymbolicRegressor, evolution, fitness, refine
 from jaxgp_kernels import backends
 from jaxgp_kernels.devices import from_every_host, using_devices
 from jaxgp_kernels.operators import operators_named
@@ -64,7 +65,24 @@ def evolved_losses(X, y, weights, device):
         return jnp.sort(evolution.evolve(strategy, task, jax.random.key(0), generations=1).current.losses)
 
 
-JOBS = [losses, constants, normal_equations, evolved_losses]
+def found_law(X, y, weights, device):
+    """Its values, its loss and its intervals. The rows are too many for the search to hold them all."""
+    X, y, weights = (np.repeat(array, 8, axis=0) for array in (X, y, weights))
+    model = SymbolicRegressor(generations=25, device=device, random_state=0).fit(X, y, weights)
+    assert re.fullmatch(r"x1 \+ 2\.[45]\d*\*exp\(-1\.[23]\d*\*x0\)", str(model.formula_)), model.formula_
+    return [*np.ravel(model.predict_interval(table()[0][:5])), model.equations_.loss[model.best_index_]]
+
+
+def known_formula(X, y, weights, device):
+    model = FormulaRegressor("a*exp(b*x0) + x1", {"a": 1, "b": -1}, device=device).fit(X, y, weights)
+    return model.constants().to_numpy()
+
+
+def network_is_good(X, y, weights, device):
+    return 1.0 * (GMDHRegressor(device=device, max_layers=2).fit(X, y, weights).score(*table()[:2]) > 0.95)
+
+
+JOBS = [losses, constants, normal_equations, evolved_losses, found_law, known_formula, network_is_good]
 
 if __name__ == "__main__":
     process, processes, port = map(int, sys.argv[1:4])

@@ -5,7 +5,7 @@ Commands import what they need as they run, so that `--help` is instant.
 
 import typer
 
-from jaxgp.cli import export, fit, forecast, predict, show
+from jaxgp.cli import bench, export, fit, forecast, predict, show
 
 __all__ = ["app"]
 
@@ -16,5 +16,5 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in fit.fit, predict.predict, show.show, export.export, forecast.forecast:
+for command in fit.fit, predict.predict, show.show, export.export, forecast.forecast, bench.bench:
     app.command()(command)

@@ -126,6 +126,11 @@ class FormulaRegressor(IntervalRegressor):
         )
         return Summary({"value": values, "stderr": errors, "parameter": list(self.params_)})
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.regressor_tags.poor_score = True  # on a table that the formula was not written for
+        return tags
+
     def _parameters(self, names: Sequence[str], columns: Sequence[str]) -> list[str]:
         parameters = [name for name in names if name not in columns]
         for option in (self.start, self.bounds):

@@ -3,11 +3,13 @@
 import collections
 import math
 import numbers
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import check_array
 
 from jaxgp.fitting.rows import Rows
@@ -86,7 +88,9 @@ def as_features(X: Any) -> np.ndarray:
 def as_target(y: Any, rows: int) -> np.ndarray:
     if y is None:
         raise ValueError("fit requires y to be passed, but the target y is None")
-    y = as_column(y, rows, "the target y")
+    y, given = as_column(y, rows, "the target y"), np.asarray(y)
+    if given.ndim == 2:  # in scikit-learn's words
+        warnings.warn("A column-vector y was passed when a 1d array was expected", DataConversionWarning, 4)
     largest = max(y.max(), -y.min())
     if largest > LARGEST_TARGET or 0 < largest < 1 / LARGEST_TARGET:
         raise ValueError(

@@ -75,7 +75,10 @@ def fit_parameters(
     trials = template.fit(
         np.tile(start, (len(CAUTIONS), 1)), sample, bounds, loss, MOST_STEPS, 1e-12, CAUTIONS
     )
-    starts = np.array([trials.numbers[trials.losses.argmin()], start])
+    # Of equally good fits, such as those that differ in the sign of a width, the nearest is the one meant.
+    best = trials.numbers[~(trials.losses > (least := trials.losses.min()) + 1e-9 * abs(least))]
+    distances = np.sum(np.abs(best - start) / (np.abs(best) + np.abs(start) + 1e-300), axis=1)
+    starts = np.array([best[distances.argmin()], start])
     if not np.isfinite(losses := template.sums(starts, rows, loss)[0]).any():
         raise ValueError("The formula or its loss is not finite on every row at the start; try another start")
     # Little damping from the outset, or the directions that the rows hardly determine would not move.

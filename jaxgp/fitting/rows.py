@@ -10,7 +10,7 @@ import jax
 import numpy as np
 
 from jaxgp_kernels.cpu.threads import cores
-from jaxgp_kernels.devices import from_every_host
+from jaxgp_kernels.devices import from_every_host, local_devices, using_devices
 from jaxgp_kernels.tiles import LINES, TILE
 
 T = TypeVar("T")
@@ -47,7 +47,10 @@ class Rows:
         self.X, self.y, self.weights = X, y, weights
         self._kept = None if weights is None or weights.all() else np.flatnonzero(weights)
         self._local = len(y if self._kept is None else self._kept)
-        counts, self.width = from_every_host((self._local, X.shape[1]))[0], X.shape[1]
+        counts, widths = from_every_host((self._local, X.shape[1]))
+        if np.ptp(widths):
+            raise ValueError(f"The hosts' tables differ: they have {widths.tolist()} columns")
+        self.width = X.shape[1]
         self.count = int(counts.sum())
         self._first = int(counts[: jax.process_index()].sum()) if len(counts) > 1 else 0
         self.unit_weight = float(from_every_host(1.0 if weights is None else weights.max()).max())
@@ -58,18 +61,19 @@ class Rows:
     ) -> Iterator[T]:
         """The function of each of this host's chunks, in order. All cores work, on chunks of `size` rows."""
         size = size or TILE * max(LINES // ((self.width if columns is None else len(columns)) + 2), 1)
-        context = contextvars.copy_context()
+        context, devices = contextvars.copy_context(), local_devices()
 
         def of_chunk(first: int) -> T:
             chunk = self._read(slice(first, first + size), columns)._replace(first=self._first + first)
-            with jax.enable_x64(), np.errstate(all="ignore"):
-                return context.copy().run(function, chunk)
+            with jax.enable_x64(), using_devices(devices), np.errstate(all="ignore"):
+                return function(chunk)
 
-        if self._local <= size:
-            yield of_chunk(0)
+        firsts = range(0, self._local, size)
+        if len(firsts) == 1 or len(devices) > 1:  # devices that wait for each other need one order of calls
+            yield from map(of_chunk, firsts)
             return
         with ThreadPoolExecutor(cores(), thread_name_prefix="jaxgp-rows") as pool:
-            yield from pool.map(of_chunk, range(0, self._local, size))
+            yield from pool.map(lambda first: context.copy().run(of_chunk, first), firsts)
 
     def total(
         self, function: Callable[[Chunk], T], columns: Sequence[int] | None = None, size: int | None = None

@@ -45,9 +45,10 @@ def improved_gp(
 
 def has_succeeded(state: ev.State) -> Array:
     """The summed squared error is small, or nearly every row is hit. The size of a hit is our choice."""
-    (X, y, _), best = state.table, state.champions.take(jnp.array([-1]))
-    hits = jnp.mean(jnp.abs(evaluate(best.population, X) - y) < HIT)
-    return (best.losses[0] * len(y) < SUCCESS_ERROR) | (hits >= SUCCESS_HITS)
+    (X, y, weights), best = state.table, state.champions.take(jnp.array([-1]))
+    counts = jnp.ones_like(y, bool) if weights is None else weights > 0
+    hits = jnp.mean(jnp.abs(evaluate(best.population, X)[0] - y) < HIT, where=counts)
+    return (best.losses[0] * counts.sum() < SUCCESS_ERROR) | (hits >= SUCCESS_HITS)
 
 
 def runoff_gp(crossover: float = 0.7, mutation: float = 0.2) -> ev.Strategy:

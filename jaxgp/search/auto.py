@@ -115,7 +115,7 @@ class Search:
     def _start_afresh(self) -> Steps:
         """Look for a short law, unswayed by what was found before, along several roads."""
         episode = self._episode
-        yield from episode.start(self._guesses)
+        yield from episode.start(guesses=self._guesses)
         yield from episode.seed_laws() if self._seeding else ()
         yield from self._evolve(20, SHORT_LAW)
         if self._is_for_measurements():

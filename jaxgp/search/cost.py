@@ -14,7 +14,7 @@ UNIT = 2.0
 """On top of a fitted number that must have a unit."""
 SHORT = 13.0
 """The cost up to which a part of a good formula is likely to be a part of the law."""
-LINEAR_DISCOUNT = 2.8
+LINEAR_DISCOUNT = 2.75
 """Off each further term of a linear model: there are few such terms to try, so few fit by chance."""
 _OPERATORS = {"+": 0.7, "-": 0.7, "*": 0.6, "/": 0.7, "neg": 0.2, "square": 1.2, "sqrt": 1.6, "pow": 1.5}
 _OPERATORS |= {"exp": 2.2, "log": 2.5, "sin": 3.0, "cos": 3.0, "abs": 3.0, "tanh": 3.5}

@@ -20,7 +20,7 @@ from jaxgp.search.seeds.peeling import commonest_remainders, shifted_by_one
 from jaxgp.search.seeds.polynomials import polynomials, rationals
 from jaxgp.search.seeds.power_laws import lone_factors, plain_powers, power_laws, products_of_factors
 from jaxgp.search.seeds.skeletons import skeletons
-from jaxgp.search.seeds.sums import ratios, straight_lines, sums, sums_of_found_terms
+from jaxgp.search.seeds.sums import ratios, straight_lines, sums, sums_of_found_terms, with_lines
 from jaxgp.search.seeds.transforms import LOGARITHM, PLAIN, POWERS, SQUARE, TRANSFORMS, targets
 from jaxgp.search.sites import sites_of
 
@@ -51,9 +51,11 @@ class Episode:
     def admit(self, terms: Sequence[Term]) -> Found:
         return self._keep(self.sample.candidates(terms))
 
-    def start(self, known: Sequence[Term] = ()) -> Steps:
+    def start(self, known: Sequence[Term] = (), guesses: Sequence[Term] = ()) -> Steps:
         sample = self.sample.around(constant := Term(self.sample.objective.constant))
-        yield self.admit([*known, constant, *straight_lines(sample), *power_laws(sample)])
+        yield self.admit(
+            [*known, *with_lines(sample, guesses), constant, *straight_lines(sample), *power_laws(sample)]
+        )
 
     def seed_laws(self) -> Steps:
         """Stage one, from the cheapest method to the dearest."""

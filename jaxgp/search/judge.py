@@ -37,7 +37,7 @@ class Judge:
         self._fair = self.row_numbers = np.sort(fair[:MOST_ROWS])
         rows = table.take(self._fair)
         self.objective = SquaredError(rows) if task.loss is None else OtherLoss(task.loss, rows)
-        self._probes = Probes(rows.X, rows.y, np.random.default_rng(0))
+        self._probes = Probes(rows.X, rows.y * self.objective.is_centred, np.random.default_rng(0))
         self.take(np.setdiff1d(table.extremes.rows[:, :-1], self._held_out))
 
     def take(self, numbers: np.ndarray) -> None:

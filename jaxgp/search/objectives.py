@@ -17,6 +17,9 @@ _OFFSETS = np.array([0, 1e-9, -1e-9, 0.1, -0.1, 1, -1, 10, -10, 100, -100])
 
 
 class SquaredError:
+    is_centred = True
+    """Whether the best prediction for a row is its target, as it is not for a logit."""
+
     def __init__(self, rows: Chunk) -> None:
         self.constant = float(np.average(rows.y, weights=rows.weights))
         """The number that fits best, roughly."""
@@ -54,10 +57,10 @@ class OtherLoss(SquaredError):
         self.constant, self._unit = float(constants[excesses.argmin()]), max(float(excesses.min()), 1e-300)
         nudge = 1e-3 * np.minimum(np.abs(y) + 1e-9 * self._spread, self._spread)
         at, near, far = self._rows(y + nudge * np.arange(3)[:, None], y)[0] - least
-        self._is_centred = bool(
+        self.is_centred = bool(
             np.mean(np.abs(near) <= np.abs(far)) > 0.9 and not np.median(at) > np.median(near) / 2
         )
-        order = np.log2(np.median(far) / np.median(near)) if self._is_centred else 2
+        order = np.log2(np.median(far) / np.median(near)) if self.is_centred else 2
         self._order = float(np.clip(np.nan_to_num(order, nan=2), 1, 4).round(1))
         """The power of a small error that the loss grows with."""
 
@@ -80,7 +83,7 @@ class OtherLoss(SquaredError):
         excess = np.maximum(losses - self._least(y), 1e-300)
         # Under a loss with a kink, rows that happen to be hit would get all the weight.
         roots = roots * np.clip(excess / np.nanmedian(excess), 1e-9, 1) ** (1 / self._order - 0.5)
-        return y if self._is_centred else prediction + residuals / roots, roots / np.nanmedian(roots)
+        return y if self.is_centred else prediction + residuals / roots, roots / np.nanmedian(roots)
 
     def _rows(self, prediction: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         return on_host(functools.partial(_linearized, self._loss), prediction, y)

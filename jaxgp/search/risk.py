@@ -29,7 +29,10 @@ def optimism(sample: Sample, term: Term) -> float:
 
 
 class Probes:
-    """Rows with no target, on which a formula that merely fits shows its poles and its wild swings."""
+    """Rows with no target, on which a formula that merely fits shows its poles and its wild swings.
+
+    Wild is far outside the range of `y`. If `y` is constant, nothing is.
+    """
 
     def __init__(self, X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> None:
         first, second = X[rng.integers(len(X), size=(2, PROBES))]

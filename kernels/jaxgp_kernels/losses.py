@@ -16,8 +16,8 @@ NEAREST = 1e-9
 def linearized(loss: Loss | None, prediction: Array, target: Array) -> tuple[Array, Array, Array]:
     """Each row's loss, and the `root` and `residual` with which `(residual - root * step)**2` stands for it.
 
-    None is squared error. The parabola is at least as steep as one with its foot at the target, which
-    makes a step safe also for a loss with straight sides.
+    None is squared error. The parabola bends at least as much as the loss does on average about the
+    target, which makes a step safe also for a loss with straight sides.
     """
     error = prediction - target
     if loss is None:
@@ -30,5 +30,7 @@ def linearized(loss: Loss | None, prediction: Array, target: Array) -> tuple[Arr
     least = max(NEAREST, 8 * precision.eps) * jnp.abs(target) + precision.tiny**0.25
     gap = jnp.where(jnp.abs(error) < least, jnp.where(error < 0, -least, least), error)
     slope, bend = jax.jvp(slope_at, [target + gap], [jnp.ones_like(gap)])
-    root = jnp.sqrt(jnp.maximum(jnp.abs(slope / gap), bend) / 2)
-    return loss(prediction, target), root, jnp.where(root > 0, -slope / gap * error / (2 * root), 0)
+    secant, mirrored = jnp.abs(slope / gap), (slope - slope_at(target - gap)) / (2 * gap)
+    secant = jnp.where(mirrored >= 0, jnp.minimum(secant, mirrored), secant)
+    root, slope = jnp.sqrt(jnp.maximum(secant, bend) / 2), slope - secant * (gap - error)
+    return loss(prediction, target), root, jnp.where(root > 0, -slope / (2 * root), 0)

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 import sympy
 from sklearn.base import clone
-from sklearn.exceptions import NotFittedError
+from sklearn.exceptions import DataConversionWarning, NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler
@@ -87,7 +87,8 @@ def test_a_degenerate_table_gives_a_small_formula(table, target, most_size):
 def test_any_kind_of_array_works_and_is_left_unchanged(convert):
     whole = np.random.default_rng(0).integers(1, 9, (40, 2))
     table = convert(whole.copy())
-    assert str(quick().fit(table, convert(whole[:, :1] * whole[:, 1:])).formula_) == "x0*x1"
+    with pytest.warns(DataConversionWarning):
+        assert str(quick().fit(table, convert(whole[:, :1] * whole[:, 1:])).formula_) == "x0*x1"
     np.testing.assert_array_equal(table, whole)
 
 

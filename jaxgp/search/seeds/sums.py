@@ -26,6 +26,15 @@ def straight_lines(sample: Sample) -> list[Term]:
     return terms
 
 
+def with_lines(sample: Sample, guesses: Sequence[Term]) -> list[Term]:
+    """Each guess, and the best line through it."""
+    root, terms = sample.root_weights, list(guesses)
+    for guess in guesses:
+        offset, slope = solve(np.array([root, sample.values(guess) * root]), sample.y * root)[0].tolist()
+        terms.append(add(scale(slope, guess), Term(offset)))
+    return terms
+
+
 def sums(target: Target, bank: Bank, *, depth: int, width: int, thrift: float = THRIFT) -> list[Term]:
     """`c + Σ c * g`, with up to `depth` entries `g`."""
     values, root, finish = target

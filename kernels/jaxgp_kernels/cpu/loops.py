@@ -26,7 +26,7 @@ def native(function: Callable[..., Any], *arrays: Any) -> Any:
     def marked(*arrays: Any) -> Any:
         return set_xla_metadata(jax.jit(function)(*arrays), xla_cpu_small_call=True, inlineable=False)
 
-    return marked(*arrays)
+    return marked(*lax.optimization_barrier(arrays))  # in a sharded loop, a literal argument crashes JAX 0.10
 
 
 def wide_jit(*static: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
 from jaxgp_kernels.cpu import interpreter, least_squares
 from jaxgp_kernels.encoding import Encoding
@@ -33,7 +33,7 @@ def loss_sums(tokens: Array, constants: Array, rows: Rows, loss: Loss, *, encodi
 def normal_equations(
     tokens: Array, constants: Array, rows: Rows, loss: Loss | None, *, encoding: Encoding, capacity: int
 ) -> tuple[Array, Array]:
-    # A literal argument of a native call crashes JAX 0.10's compiler in a sharded loop, so none may show.
-    problem = lax.optimization_barrier((tokens, constants, rows.tiles, 0, 0.0, loss))
-    _, losses, *triangles = least_squares._fit_all(*problem, encoding=encoding, capacity=capacity)
-    return rows.summed(losses), rows.summed(least_squares._with_residual_last(*triangles, capacity=capacity))
+    means = least_squares.normal_equations(
+        tokens, constants, rows.tiles, loss, encoding=encoding, capacity=capacity
+    )
+    return rows.summed(means[0]), rows.summed(means[1])
