@@ -3,6 +3,8 @@
 Commands import what they need as they run, so that `--help` is instant.
 """
 
+import gc
+
 import typer
 
 from jaxgp.cli import bench, export, fit, forecast, predict, show
@@ -16,5 +18,12 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+
+
+@app.callback()
+def _collect_garbage_seldom() -> None:
+    gc.set_threshold(200_000)  # importing and searching make millions of objects, and few cycles
+
+
 for command in fit.fit, predict.predict, show.show, export.export, forecast.forecast, bench.bench:
     app.command()(command)

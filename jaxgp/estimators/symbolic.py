@@ -18,8 +18,8 @@ from jaxgp.estimators.fronts import Detail, FrontRegressor
 from jaxgp.estimators.progress import progress
 from jaxgp.estimators.settings import computing
 from jaxgp.estimators.validation import Table, require_choice, require_whole
-from jaxgp.evolution import Report, Strategy, Task, evolve
-from jaxgp.evolution.driver import Callback
+from jaxgp.evolution import Report, Strategy, Task
+from jaxgp.evolution.driver import Callback, run
 from jaxgp.fitting.losses import loss_for
 from jaxgp.formulas.custom import as_text, operators_from
 from jaxgp.formulas.formula import Formula
@@ -190,10 +190,10 @@ class SymbolicRegressor(FrontRegressor):
                 show(describe)
                 return callback and callback(generation, state, report)
 
-            state = evolve(strategy, task, jax.random.key(seed), self.generations, watch, store)
+            state, was_interrupted = run(strategy, task, jax.random.key(seed), self.generations, watch, store)
             found, searched = strategy.best(state), state.judge if isinstance(state, Search) else None
             try:
-                front = finish(found, task, searched, started + budget)
+                front = finish(found, task, searched, 0 if was_interrupted else started + budget)
             except KeyboardInterrupt:  # the search has ended already, which is what Ctrl-C asks for
                 front = finish(found, task, searched, deadline=0)
             self._know_columns(columns, has_names)

@@ -1,6 +1,5 @@
 """The one loop that runs every strategy."""
 
-import contextlib
 import itertools
 import math
 import time
@@ -29,18 +28,29 @@ def evolve(
     key: Array,
     generations: int | None = None,
     callback: Callback | None = None,
-    checkpoint: Store | None = None,
 ) -> Any:
     """The strategy's last state, which Ctrl-C also returns.
 
     A budget, of `generations` or the task's deadline, is used in full unless the task is solved.
     Without one, the strategy decides when to stop.
     """
+    return run(strategy, task, key, generations, callback)[0]
+
+
+def run(
+    strategy: Strategy,
+    task: Task,
+    key: Array,
+    generations: int | None,
+    callback: Callback | None,
+    checkpoint: Store | None = None,
+) -> tuple[Any, bool]:
+    """The same, and whether it was Ctrl-C that ended it."""
     has_budget = generations is not None or task.deadline < math.inf
     limit = generations if has_budget else strategy.generations
     state = strategy.init(jax.random.fold_in(key, 0), task)
     state, done = checkpoint.resume(strategy, state) if checkpoint else (state, 0)
-    with contextlib.suppress(KeyboardInterrupt):
+    try:
         for generation in itertools.islice(itertools.count(1), done, limit):
             state, report = strategy.step(jax.random.fold_in(key, generation), state)
             is_called_off = (
@@ -51,7 +61,9 @@ def evolve(
                 break
             if checkpoint:
                 checkpoint.offer(state)
-    return state
+    except KeyboardInterrupt:
+        return state, True
+    return state, False
 
 
 def evolve_many(
@@ -63,7 +75,7 @@ def evolve_many(
     strategy must be pure, as a `generational` one is. Reports have the shape `(runs, generations)`.
     """
 
-    def run(key: Array) -> tuple[Any, Report]:
+    def one_run(key: Array) -> tuple[Any, Report]:
         def step(last: tuple[Any, Report], generation: Array) -> tuple[tuple[Any, Report], Report]:
             new = strategy.step(jax.random.fold_in(key, generation), last[0])
             kept = jax.tree.map(lambda old, new: jnp.where(last[1].is_solved, old, new), last, new)
@@ -75,4 +87,4 @@ def evolve_many(
         (state, _), reports = jax.lax.scan(step, (state, blank), numbers)
         return state, reports
 
-    return jax.jit(lambda keys: jax.lax.map(run, keys))(keys)
+    return jax.jit(lambda keys: jax.lax.map(one_run, keys))(keys)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jaxgp.fitting.losses import lowered
 from jaxgp.fitting.rows import Chunk, Rows
 from jaxgp.formulas.custom import own_among
 from jaxgp.formulas.nodes import Node, Nodes, fitted_numbers
@@ -56,6 +57,7 @@ class Batch(NamedTuple):
     def sums(self, chunk: Chunk, loss: Loss | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Losses, and the products of the slopes and the residual, as weighted sums over the rows."""
         shape: dict[str, Any] = {"encoding": self.encoding, "capacity": self.capacity}
+        loss = loss and lowered(loss, 0)  # the form that the search has compiled
         return backends.normal_equations(self.tokens, self.constants, *chunk[:3], loss, **shape)
 
     def sums_over(self, rows: Rows, loss: Loss | None = None) -> tuple[np.ndarray, np.ndarray]:

@@ -1,13 +1,12 @@
 """Levenberg-Marquardt for many problems at once, each step of which is one pass over the table."""
 
 import math
-import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxgp_kernels.devices import from_every_host
+from jaxgp_kernels.devices import is_past
 
 Measure = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 """From the indices of some problems and their numbers, to their losses and normal equations."""
@@ -57,7 +56,7 @@ def descend(
         change = np.where(gains, np.maximum(0.2, 1 - (2 * kept - 1) ** 3), boldness[active])  # Nielsen's rule
         dampings[active] = np.maximum(dampings[active] * change, LEAST_DAMPING)
         boldness[active] = np.where(gains, 2, 2 * boldness[active])
-        if deadline < math.inf and from_every_host(time.monotonic() > deadline).any():
+        if is_past(deadline):
             break
     return Descent(numbers, losses, grams, ~np.isin(np.arange(len(starts)), active))
 

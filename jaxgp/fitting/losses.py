@@ -41,6 +41,14 @@ def loss_for(option: str | Callable[..., Any], rows: Rows) -> Loss | None:
     }[option]
 
 
+def lowered(loss: Loss, by: float) -> Loss:
+    return Partial(_less, np.float64(by), loss)
+
+
+def _less(by: Array, loss: Loss, prediction: Array, target: Array) -> Array:
+    return loss(prediction, target) - by
+
+
 def absolute(prediction: Array, target: Array) -> Array:
     return jnp.abs(prediction - target)
 

@@ -62,3 +62,14 @@ def is_exact(
         allowed = tolerances(y, EXACTNESS / 1000)
     is_nowhere_far = (errors <= 1e4 * np.maximum(allowed, np.median(allowed))).all()
     return bool(is_nowhere_far and np.mean(errors <= allowed) >= 0.95)
+
+
+def looks_random(X: np.ndarray, errors: np.ndarray) -> bool:
+    """Whether rows that are each other's nearest neighbours have errors no more alike than chance gives."""
+    from scipy.spatial import KDTree
+
+    ranks = X.argsort(axis=0).argsort(axis=0)
+    neighbours = KDTree(ranks).query(ranks, 4)[1][:, 1:]
+    scores = errors.argsort().argsort() - (len(errors) - 1) / 2
+    likeness = np.mean(scores[:, None] * scores[neighbours]) / np.mean(scores**2)
+    return bool(likeness < 2.5 * np.sqrt(1.7 / neighbours.size))  # many pairs are counted twice

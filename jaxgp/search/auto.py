@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import jax
@@ -21,6 +21,8 @@ MOST_STEPS = 600
 FEW_ROWS, MANY_ROWS = 128, 2048
 SHORT_LAW, LONG_LAW = 32, 60
 """Caps on the cost of a parent."""
+PLAINEST_LAW, PLAIN_LAW, PLAIN_ROWS = 11, 17, range(20, 1001)
+"""The costs of laws that need little search to rule out others, if they leave only noise in a small table."""
 PATIENCE, MOST_WORK, STEP_WORK = 4, 220_000, 400
 """With no budget, the search ends after this many fruitless reviews in a row, or this much work.
 
@@ -49,6 +51,7 @@ class Search:
         self._seeding, self._evolving = seeding, evolving
         self.judge = Judge(task, holds_out=True)
         self.hall, self.episodes, self._work = Hall(self.judge), 0, 0
+        self._is_plain = False
         self._guesses = list(map(self.judge.language.read, task.guesses))
         self._episode, self._is_between_episodes = self._new_episode(), False
         self._steps = self._run()
@@ -62,7 +65,9 @@ class Search:
         is_stalled = has_seen_enough_rows and hall.idle_reviews >= PATIENCE + hall.fruitful_reviews
         losses = [member.loss for member in found or self._episode.archive.members()]
         spread = float(np.mean(losses)), len(set(losses)) / len(losses)
-        return Report(hall.least_loss, *spread, hall.is_solved, is_stalled or self._work >= MOST_WORK)
+        return Report(
+            hall.least_loss, *spread, hall.is_solved, is_stalled or self._is_plain or self._work >= MOST_WORK
+        )
 
     @np.errstate(all="ignore")
     def best(self) -> list[Sequence[Node]]:
@@ -116,8 +121,10 @@ class Search:
         """Look for a short law, unswayed by what was found before, along several roads."""
         episode = self._episode
         yield from episode.start(guesses=self._guesses)
+        if self._sees_a_plain_law(PLAIN_LAW):  # a line or a power law: see whether any edit can better it
+            yield from self._evolve(2, SHORT_LAW, checks={1: PLAINEST_LAW})
         yield from episode.seed_laws() if self._seeding else ()
-        yield from self._evolve(20, SHORT_LAW)
+        yield from self._evolve(20, SHORT_LAW, checks={0: PLAINEST_LAW, 3: PLAIN_LAW})
         if self._is_for_measurements():
             return
         yield from episode.peel() if self._seeding else ()
@@ -141,8 +148,15 @@ class Search:
             if self._seeding:
                 yield self._episode.recombine()
 
-    def _evolve(self, generations: int, most_cost: float) -> Steps:
-        for _ in range(generations if self._evolving else 0):
-            yield self._episode.evolve(min(most_cost, self.hall.cost_to_beat))
+    def _evolve(self, generations: int, most_cost: float, checks: Mapping[int, float] = {}) -> Steps:
+        """`checks` gives, by generation, the most cost of a plain law that stalls the search."""
+        for generation in range(generations if self._evolving else 0):
+            found = self._episode.evolve(min(most_cost, self.hall.cost_to_beat))
+            self._is_plain |= generation in checks and self._sees_a_plain_law(checks[generation])
+            yield found
         self.hall.review(self._episode)
         yield []
+
+    def _sees_a_plain_law(self, most_cost: float) -> bool:
+        is_early_and_small = not self.episodes and len(self.judge.y) in PLAIN_ROWS
+        return is_early_and_small and self.hall.has_a_plain_law(self._episode, most_cost)

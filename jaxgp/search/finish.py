@@ -18,6 +18,7 @@ from jaxgp.search.judge import Judge
 from jaxgp.search.language import Candidate
 from jaxgp.search.rounding import with_plain_numbers, without_coincidences
 from jaxgp.search.sample import Sample
+from jaxgp_kernels.devices import is_past
 
 PRUNED = 2
 """How many of the best formulas are pruned."""
@@ -31,7 +32,8 @@ def finish(
 ) -> list[Member]:
     """The front, by rising complexity and falling loss.
 
-    `searched` is the search's own judge, if it had one. Past the `deadline`, a long table gets only one step.
+    `searched` is the search's own judge, if it had one. Past the `deadline`, only the choice
+    is fitted to every row of a long table.
     """
     judge = Judge(task)
     if searched:
@@ -49,7 +51,7 @@ def finish(
     )
     finalists = unbeaten(judge, {nodes: judge.loss(nodes) for nodes in finalists})
     if is_long:
-        finalists = _adopting(judge, finalists, _on_every_row(finalists, task, deadline))
+        finalists = _on_every_row(judge, finalists, task, deadline)
     finalists = list(dict.fromkeys(with_plain_numbers(judge, nodes) for nodes in finalists))
     return measured(finalists, task, judge, searched)
 
@@ -90,14 +92,18 @@ def _pruned_leaders(judge: Judge, finalists: list[Nodes]) -> list[Candidate]:
     return [step for leader in ranked[:PRUNED] for step in pruned(judge, sample, leader)]
 
 
-def _on_every_row(formulas: list[Nodes], task: Task, deadline: float) -> Batch:
-    batch = Batch.of(formulas, task.operators)
+def _on_every_row(judge: Judge, formulas: list[Nodes], task: Task, deadline: float) -> list[Nodes]:
+    def fitted(formulas: list[Nodes], tolerance: float, deadline: float) -> list[Nodes]:
+        def measure(chosen: np.ndarray, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            return batch.take(chosen).with_numbers(numbers).sums_over(task.rows, task.loss)
 
-    def measure(chosen: np.ndarray, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return batch.take(chosen).with_numbers(numbers).sums_over(task.rows, task.loss)
+        batch = Batch.of(formulas, task.operators)
+        fits = descend(measure, batch.numbers, PASSES, tolerance, damping=1e-12, deadline=deadline)
+        return _adopting(judge, formulas, batch.with_numbers(fits.numbers))
 
-    fits = descend(measure, batch.numbers, PASSES, 1e-9, damping=1e-12, deadline=deadline)
-    return batch.with_numbers(fits.numbers)
+    choice, *others = sorted(formulas, key=judge.description_length)
+    first = [choice] if judge.is_exact(choice) else fitted([choice], 1e-10, deadline)
+    return [*first, *(fitted(others, 1e-7, deadline) if others and not is_past(deadline) else others)]
 
 
 def _adopting(judge: Judge, formulas: list[Nodes], fitted: Batch) -> list[Nodes]:

@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from jaxgp.fitting.noise import looks_random
 from jaxgp.formulas.records import from_record, to_record
+from jaxgp.formulas.rewriting import columns_of
 from jaxgp.formulas.terms import Term
 from jaxgp.search.archive import Archive
 from jaxgp.search.edits.pruning import pruned
@@ -99,6 +101,15 @@ class Hall:
         # A long exact fit may be a roundabout form of a short one, so the search goes on for a while.
         self._solution = solution
         self._steps_of_doubt = max(len(solution.nodes) + 4 * len(solution.term.numbers) - 12, 0) ** 2 // 12
+
+    def has_a_plain_law(self, episode: Episode, most_cost: float) -> bool:
+        """Whether the episode's best formula is short and leaves little, all of which looks like noise."""
+        judge, focus = self._judge, episode.sample.focus
+        best = min(episode.archive.front(), key=lambda rival: judge.description_length(rival.nodes))
+        if best.cost > most_cost or not judge.loss(best.nodes) < MEASURED * judge.spread:
+            return False
+        views = [sorted(columns_of(best.term)) or focus, focus, *[[column] for column in focus]]
+        return all(looks_random(judge.X[:, view], judge.y - judge.values(best.nodes)) for view in views)
 
     def review(self, episode: Episode, thoroughly: bool = False) -> None:
         """Refit an episode's best on the judge's rows, and see whether the choice has improved."""

@@ -5,9 +5,9 @@ import functools
 import jax
 import numpy as np
 from jax import Array
-from jax.tree_util import Partial
 
 from jaxgp.fitting import noise
+from jaxgp.fitting.losses import lowered
 from jaxgp.fitting.rows import Chunk
 from jaxgp_kernels.host_calls import on_host
 from jaxgp_kernels.losses import Loss, linearized
@@ -65,7 +65,7 @@ class OtherLoss(SquaredError):
         """The power of a small error that the loss grows with."""
 
     def for_kernel(self, y: np.ndarray, weights: np.ndarray) -> Loss:
-        return Partial(_less, np.float64(np.average(self._least(y), weights=weights)), self._loss)
+        return lowered(self._loss, np.average(self._least(y), weights=weights))
 
     def as_variance(self, losses: np.ndarray) -> np.ndarray:
         return self._spread**2 * (np.maximum(losses, 0) / self._unit) ** (2 / self._order)
@@ -99,7 +99,3 @@ _linearized = jax.jit(linearized)
 def _least(loss: Loss, spread: float, y: Array) -> Array:
     losses = jax.vmap(lambda offset: loss(y + spread * offset, y))(_OFFSETS)
     return losses.min(axis=0, where=abs(losses) < np.inf, initial=np.inf)
-
-
-def _less(least: Array, loss: Loss, prediction: Array, target: Array) -> Array:
-    return loss(prediction, target) - least

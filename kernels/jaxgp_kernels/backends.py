@@ -102,7 +102,7 @@ def normal_equations(
     """
     devices, count = local_devices(), len(tokens)
     if len(devices) == 1 and backend_for(devices[0]) == "cpu" and weights.any():
-        tiles = jax.device_put(Tiles.padded(X, y, weights))
+        tiles, loss = jax.device_put((Tiles.padded(X, y, weights), loss), devices[0])
         kernel = functools.partial(
             least_squares.normal_equations, tiles=tiles, loss=loss, encoding=encoding, capacity=capacity
         )

@@ -1,6 +1,8 @@
 """Where the kernels run, and how hosts that each hold some rows share what they find."""
 
 import contextlib
+import math
+import time
 from collections.abc import Iterator
 from contextvars import ContextVar
 from typing import Any
@@ -61,6 +63,11 @@ def from_every_host(tree: Any) -> Any:
 
     with jax.enable_x64(), naming_lost_hosts():  # 64-bit numbers would be rounded on the way
         return process_allgather(tree)
+
+
+def is_past(deadline: float) -> bool:
+    """Whether any host's `time.monotonic` has reached it. All hosts must call this together."""
+    return deadline < math.inf and bool(from_every_host(time.monotonic() >= deadline).any())
 
 
 @contextlib.contextmanager
