@@ -50,9 +50,9 @@ class Rows:
         counts, widths = from_every_host((self._local, X.shape[1]))
         if np.ptp(widths):
             raise ValueError(f"The hosts' tables differ: they have {widths.tolist()} columns")
-        self.width = X.shape[1]
+        self.width, self._is_shared = X.shape[1], len(counts) > 1
         self.count = int(counts.sum())
-        self._first = int(counts[: jax.process_index()].sum()) if len(counts) > 1 else 0
+        self._first = int(counts[: jax.process_index()].sum()) if self._is_shared else 0
         self.unit_weight = float(from_every_host(1.0 if weights is None else weights.max()).max())
         """The user's weight that chunks give as 1."""
 
@@ -80,6 +80,8 @@ class Rows:
     ) -> T:
         """The sum over all chunks of the arrays that a function gives."""
         local = functools.reduce(functools.partial(jax.tree.map, np.add), self.map(function, columns, size))
+        if not self._is_shared:
+            return local
         return jax.tree.map(lambda parts: parts.sum(axis=0), from_every_host(local))
 
     def take(self, numbers: np.ndarray) -> Chunk:

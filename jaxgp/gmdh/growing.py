@@ -13,7 +13,7 @@ from jaxgp.fitting.rows import Rows
 from jaxgp.gmdh.network import Network, Unit
 from jaxgp.gmdh.standardized import Standardized
 from jaxgp_kernels import annealing, quadratics
-from jaxgp_kernels.quadratics import Layers, Part
+from jaxgp_kernels.quadratics import Layers
 
 LEAST_GAIN = 1e-3
 """The share of its error that a layer must save, so that rounding adds no layers."""
@@ -51,7 +51,8 @@ def _layers(table: Standardized, settings: Settings, seed: int) -> tuple[list[Un
     for layer in range(settings.max_layers):
         layers = Layers(survivors, layer, *table.bounds)
         sums = table.total(functools.partial(quadratics.layer_moments, layers=layers))
-        coefficients, errors = map(np.array, quadratics.solve_layer(*sums))
+        solved = np.array(quadratics.solve_layer(sums))
+        coefficients, errors = solved[:, :6], solved[:, 6]
         is_new = (signals[pairs].min(axis=0) >= 0) & (layer == 0 or pairs[1] >= len(kept))
         errors = np.where(is_new & np.isfinite(errors), errors, np.inf)
         if settings.annealed_loss is not None:
@@ -77,7 +78,7 @@ def _layers(table: Standardized, settings: Settings, seed: int) -> tuple[list[Un
 
 
 def _anneal(
-    parts: tuple[Part, Part],
+    parts: tuple[np.ndarray, np.ndarray],
     layers: Layers,
     pairs: np.ndarray,
     coefficients: np.ndarray,
@@ -88,8 +89,8 @@ def _anneal(
     """Refit the most promising units in place, on a sample of rows, and give their new errors."""
     chosen = np.argsort(errors, kind="stable")[:ANNEALED_UNITS]
 
-    def sample(rows: Part, most: int | None) -> tuple[Any, Any, Any]:
-        inputs, y, weights = (np.asarray(array[0])[..., :most] for array in rows)
+    def sample(part: np.ndarray, most: int | None) -> tuple[Any, Any, Any]:
+        inputs, (y, weights) = np.split(part[0, :, :most], [-2])
         return (
             quadratics.monomials(*np.asarray(quadratics.signals(inputs, layers))[pairs[:, chosen]]),
             y,

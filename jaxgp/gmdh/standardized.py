@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from jaxgp.fitting.rows import Chunk, Rows
-from jaxgp_kernels.quadratics import TILE, Part
+from jaxgp_kernels.quadratics import TILE, Part, in_tiles
 
 MARGIN = 0.25
 """How far a unit's output may leave the range of the target, as a share of that range."""
@@ -43,7 +43,7 @@ class Standardized:
         return self._rows.total(of_chunk, size=self._size)
 
     @functools.cached_property
-    def sample(self) -> tuple[Part, Part]:
+    def sample(self) -> tuple[np.ndarray, np.ndarray]:
         """From all over the table."""
         return self._split(self._rows.take(np.sort(self._rows.draw(self._size, self._seed))))
 
@@ -67,13 +67,13 @@ class Standardized:
         links = np.abs(self._mean(lambda lines: np.array([lines, lines**2]) * lines[-1])).sum(axis=0)
         return np.sort(np.argsort(-links[:-1], kind="stable")[:MOST_COLUMNS])
 
-    def _split(self, chunk: Chunk) -> tuple[Part, Part]:
+    def _split(self, chunk: Chunk) -> tuple[np.ndarray, np.ndarray]:
         """Two thirds and one third. All the chunks of a long table get one shape."""
         count, room = len(chunk.y), min(self._rows.count, self._size)
         weights = chunk.weights / np.abs(chunk.y) if self._is_relative else chunk.weights
         order = np.random.default_rng(self._seed + chunk.first).permutation(count)
         lines = np.vstack([self._lines(chunk)[[*self.kept, -1]], weights]).take(order, axis=1)
         cut = count - count // 3
-        return Part.cut(lines[:, :cut], room - room // 3), Part.cut(
+        return in_tiles(lines[:, :cut], room - room // 3), in_tiles(
             lines[:, cut % count :], max(room // 3, 2)
         )

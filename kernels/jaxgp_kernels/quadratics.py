@@ -17,23 +17,18 @@ RIDGE = 1e-11
 """Keeps the solve finite where inputs are constant or collinear."""
 
 
-class Moments(NamedTuple):
-    """Weighted sums over rows, so those of several tiles add up. Column 0 of the inputs is all ones."""
-
-    inputs: Float[Array, "4 columns columns"]
-    """Of `a*b`, `a²*b`, `a³*b` and `a²*b²`."""
-    target: Float[Array, "columns columns"]
-    """Of `y*a*b`."""
-    target_squares: Array
+Moments = Float[Array, "6 columns columns"]
+"""Weighted sums over rows of `ab`, `a²b`, `a³b`, `a²b²`, `yab` and `y²`, where column 0 is all ones."""
+Part = Float[Array, "tiles columns+2 rows"]
+"""The inputs, the target and the weights, in tiles that are padded with rows of no weight."""
 
 
 def moments(inputs: Float[Array, "columns rows"], y: Array, weights: Array) -> Moments:
     lines = jnp.concatenate([jnp.ones_like(inputs[:1]), inputs])
     weighted, squares = weights * lines, lines * lines
     products = jnp.stack([weighted, weighted * lines, weighted * squares, weighted * y]) @ lines.T
-    return Moments(
-        jnp.concatenate([products[:3], ((weighted * lines) @ squares.T)[None]]), products[3], weights @ y**2
-    )
+    fourth = (weighted * lines) @ squares.T
+    return jnp.stack([*products[:3], fourth, products[3], jnp.full_like(fourth, weights @ y**2)])
 
 
 def pairs(columns: int) -> np.ndarray:
@@ -42,8 +37,9 @@ def pairs(columns: int) -> np.ndarray:
 
 
 @jax.jit
-def solve_layer(fitting: Moments, ranking: Moments) -> tuple[Float[Array, "units 6"], Float[Array, " units"]]:
+def solve_layer(sums: Float[Array, "2 6 columns columns"]) -> Float[Array, "units 7"]:
     """Each unit's least-squares coefficients on one set of rows, and its mean squared error on another."""
+    fitting, ranking = sums
     gram, right = _normal_equations(fitting)
     system = jnp.concatenate([gram + RIDGE * gram[0, 0] * jnp.eye(6)[..., None], right[:, None]], axis=1)
     for k in range(6):  # Gauss-Jordan, with the units along the vector axis
@@ -51,11 +47,11 @@ def solve_layer(fitting: Moments, ranking: Moments) -> tuple[Float[Array, "units
         system = (system - system[:, k, None] * pivot).at[k].set(pivot)
     coefficients, (gram, right) = system[:, 6], _normal_equations(ranking)
     excess = jnp.sum(coefficients * (jnp.sum(gram * coefficients, axis=1) - 2 * right), axis=0)
-    return coefficients.T, jnp.maximum(ranking.target_squares + excess, 0) / gram[0, 0]
+    return jnp.column_stack([coefficients.T, jnp.maximum(ranking[5, 0, 0] + excess, 0) / gram[0, 0]])
 
 
 def _normal_equations(sums: Moments) -> tuple[Array, Array]:
-    a, b = 1 + pairs(sums.target.shape[0] - 1)
+    a, b = 1 + pairs(sums.shape[1] - 1)
 
     def place(p: int, q: int) -> tuple:
         """Where the moment of `a**p * b**q` stands."""
@@ -66,7 +62,7 @@ def _normal_equations(sums: Moments) -> tuple[Array, Array]:
 
     gram = np.array([[place(*(row + column)) for column in _POWERS] for row in _POWERS])
     left, right = np.array([0 * a, a, b, a, b, a]), np.array([0 * a, 0 * a, 0 * a, a, b, b])
-    return sums.inputs[gram[:, :, 0], gram[:, :, 1], gram[:, :, 2]], sums.target[left, right]
+    return sums[gram[:, :, 0], gram[:, :, 1], gram[:, :, 2]], sums[4, left, right]
 
 
 def monomials(a: Array, b: Array) -> Array:
@@ -77,21 +73,12 @@ def quadratic(c: Any, a: Any, b: Any) -> Any:
     return c[0] + a * (c[1] + c[3] * a) + b * (c[2] + c[4] * b + c[5] * a)
 
 
-class Part(NamedTuple):
-    """Rows in tiles, padded with rows of no weight."""
-
-    inputs: Float[Array, "tiles columns rows"]
-    y: Float[Array, "tiles rows"]
-    weights: Float[Array, "tiles rows"]
-
-    @classmethod
-    def cut(cls, lines: np.ndarray, room: int) -> "Part":
-        """From the inputs, the target and the weights as lines, with `room` for at least as many rows."""
-        tile = min(-(-room // 128) * 128, TILE)
-        padded = np.zeros((len(lines), -(-room // tile) * tile))
-        padded[:, : lines.shape[1]] = lines
-        tiles: Any = padded.reshape(len(padded), -1, tile)
-        return cls(tiles[:-2].swapaxes(0, 1), tiles[-2], tiles[-1])
+def in_tiles(lines: np.ndarray, room: int) -> np.ndarray:
+    """A `Part`, with `room` for at least as many rows as the lines have."""
+    tile = min(-(-room // 128) * 128, TILE)
+    padded = np.zeros((len(lines), -(-room // tile) * tile))
+    padded[:, : lines.shape[1]] = lines
+    return padded.reshape(len(padded), -1, tile).swapaxes(0, 1)
 
 
 class Layers(NamedTuple):
@@ -116,16 +103,11 @@ def signals(inputs: Float[Array, "columns rows"], layers: Layers) -> Float[Array
 
 
 @jax.jit
-def layer_moments(parts: tuple[Part, Part], layers: Layers) -> list[Moments]:
+def layer_moments(parts: tuple[Part, Part], layers: Layers) -> Float[Array, "2 6 columns columns"]:
     """What the next layer needs of each part."""
 
-    def of_tile(tile: Part) -> Moments:
-        return moments(signals(tile.inputs, layers), tile.y, tile.weights)
+    def add_tile(sums: Moments, tile: Array) -> tuple[Moments, None]:
+        return sums + moments(signals(tile[:-2], layers), tile[-2], tile[-1]), None
 
-    def of_part(part: Part) -> Moments:
-        nothing = jax.tree.map(jnp.zeros_like, jax.eval_shape(of_tile, Part(*[array[0] for array in part])))
-        return lax.scan(lambda sums, tile: (jax.tree.map(jnp.add, sums, of_tile(tile)), None), nothing, part)[
-            0
-        ]
-
-    return list(map(of_part, parts))
+    columns = parts[0].shape[1] - 1 + layers.survivors.shape[1]
+    return jnp.stack([lax.scan(add_tile, jnp.zeros((6, columns, columns)), part)[0] for part in parts])

@@ -10,9 +10,8 @@ def test_a_layer_agrees_with_numpys_least_squares_for_every_pair(x64):
     rng = np.random.default_rng(0)
     inputs, y, weights = rng.normal(size=(4, 90)), rng.normal(size=90), rng.uniform(0.5, 2, 90)
     fit, rank = slice(60), slice(60, None)
-    coefficients, errors = quadratics.solve_layer(
-        *[quadratics.moments(inputs[:, s], y[s], weights[s]) for s in (fit, rank)]
-    )
+    sums = np.array([quadratics.moments(inputs[:, s], y[s], weights[s]) for s in (fit, rank)])
+    coefficients, errors = np.split(quadratics.solve_layer(sums), [6], axis=1)
     for unit, (a, b) in enumerate(inputs[quadratics.pairs(4).T]):
         design, root = np.column_stack([a**0, a, b, a * a, b * b, a * b]), np.sqrt(weights[fit])
         expected = np.linalg.lstsq(design[fit] * root[:, None], y[fit] * root)[0]
