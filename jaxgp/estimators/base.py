@@ -24,6 +24,7 @@ class Regressor(RegressorMixin, BaseEstimator):
     """Wherever a method takes an `index`, that picks another member of a model's front."""
 
     random_state: int | np.random.RandomState | None
+    _column_numbers: list[int] | None = None
 
     def formula(self, index: int | None = None) -> Any:
         """What the model computes."""
@@ -87,6 +88,7 @@ class Regressor(RegressorMixin, BaseEstimator):
         )
         options["device"] = options["device"] if isinstance(options["device"], str) else "auto"
         fields = {"columns": self.columns_, "has_names": hasattr(self, "feature_names_in_"), **self._fields()}
+        fields |= {"column_numbers": self._column_numbers} if self._column_numbers else {}
         model_file.write(path, {"estimator": type(self).__name__, "options": options, **fields})
 
     def _panels(self, X: Any, index: int | None) -> dict[str, Any]:
@@ -108,8 +110,10 @@ class Regressor(RegressorMixin, BaseEstimator):
         """The first host's, since all must take the same steps."""
         return int(from_every_host(check_random_state(self.random_state).randint(2**31 - 1))[0])
 
-    def _know_columns(self, columns: Sequence[str], has_names: bool) -> None:
-        self.columns_, self.n_features_in_ = tuple(columns), len(columns)
+    def _know_columns(
+        self, columns: Sequence[str], has_names: bool, numbers: list[int] | None = None
+    ) -> None:
+        self.columns_, self.n_features_in_, self._column_numbers = tuple(columns), len(columns), numbers
         self.__dict__.pop("feature_names_in_", None)
         if has_names:
             self.feature_names_in_ = np.array(columns, object)
@@ -118,6 +122,9 @@ class Regressor(RegressorMixin, BaseEstimator):
         """Checked rows: by name from a data frame, and else by position."""
         if hasattr(self, "feature_names_in_") and (names := validation.column_names(X)) is not None:
             return validation.Columns(X, names, formula.variables)
+        labels = validation.column_numbers(X)
+        if labels and self._column_numbers and sorted(labels) == sorted(self._column_numbers):
+            X = X if labels == self._column_numbers else X[self._column_numbers]
         if (X := validation.as_rows(X)).shape[1] != self.n_features_in_:
             expected = f"{type(self).__name__} is expecting {self.n_features_in_} features as input"
             raise ValueError(f"X has {X.shape[1]} features, but {expected}")

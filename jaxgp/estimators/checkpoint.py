@@ -4,6 +4,7 @@ import hashlib
 import importlib.metadata
 import os
 import time
+import warnings
 import zipfile
 import zlib
 from pathlib import Path
@@ -66,8 +67,14 @@ class Checkpoint:
             "seed": self.seed,
             "seconds": self.seconds + now - self._started,
         }
-        with replacing(self._path, binary=True) as file:
-            np.savez(file, **own, history=self.history, **{f"state.{name}": a for name, a in arrays.items()})
+        own |= {"history": self.history} | {f"state.{name}": array for name, array in arrays.items()}
+        try:
+            with replacing(self._path, binary=True) as file:
+                np.savez(file, **own)
+        except OSError as error:  # the search in memory is worth more than its copy
+            warnings.warn(
+                f"The search goes on, but its checkpoint is out of date: {error}", RuntimeWarning, 2
+            )
         self._due = now + max(LEAST_PAUSE, PAUSE_PER_SECOND_WRITING * (time.monotonic() - now))
 
     def _changed_leaves(self, state: Any) -> dict[str, Any]:

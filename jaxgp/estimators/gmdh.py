@@ -74,11 +74,11 @@ class GMDHRegressor(Regressor):
             self.width, self.max_layers, self.keep_inputs, self.loss if self.solver == "saga" else None
         )
         with computing(self.device, self.n_jobs):
-            rows, columns, has_names = Table.checked(X, y, sample_weight)
+            rows, columns, has_names, labels = Table.checked(X, y, sample_weight)
             if self.loss == "relative" and rows.extremes.has_zero[-1]:
                 raise ValueError("The relative loss is undefined where the target is 0")
             self.network_ = grow(rows, columns, settings, self._seed())
-        self._know_columns(columns, has_names)
+        self._know_columns(columns, has_names, labels)
         return self
 
     def formula(self, index: int | None = None) -> Network:

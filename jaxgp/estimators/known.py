@@ -88,7 +88,7 @@ class FormulaRegressor(IntervalRegressor):
             if not isinstance(getattr(self, option), Mapping | None):
                 raise ValueError(f"{option} must be a dict by parameter, not {getattr(self, option)!r}")
         with computing(self.device):
-            rows, columns, has_names = Table.checked(_as_table(X, names), y, sample_weight)
+            rows, columns, has_names, labels = Table.checked(_as_table(X, names), y, sample_weight)
             columns = columns if has_names else _array_columns(names, rows.width, self.start or {})
             parameters = self._parameters(names, columns)
             template, loss = _template(self.expression, columns, parameters, own), loss_for(self.loss, rows)
@@ -101,7 +101,7 @@ class FormulaRegressor(IntervalRegressor):
             warnings.warn(
                 "The fit was still improving when it stopped; try another start", ConvergenceWarning, 2
             )
-        self._know_columns(columns, has_names)
+        self._know_columns(columns, has_names, labels)
         return self._adopt(
             self.expression, template, dict(zip(parameters, values.tolist(), strict=True)), uncertainty
         )

@@ -7,7 +7,7 @@ from typing import Any
 from jaxgp.estimators import model_file
 from jaxgp.estimators.gmdh import GMDHRegressor
 from jaxgp.estimators.known import FormulaRegressor
-from jaxgp.estimators.model_file import field
+from jaxgp.estimators.model_file import field, numbers
 from jaxgp.estimators.symbolic import SymbolicRegressor
 from jaxgp.formulas.custom import from_text, operators_from, own_among
 from jaxgp_kernels.operators import Operator
@@ -48,7 +48,12 @@ def _restored(document: dict[str, Any], given: dict[str, Operator]) -> Any:
     model, columns = _ESTIMATORS[name](**required | options), field(document, "columns", list)
     if not all(isinstance(column, str) for column in columns) or len(set(columns)) != len(columns):
         raise ValueError("'columns' must be distinct names")
-    model._know_columns(columns, field(document, "has_names", bool))
+    labels = (
+        list(map(int, numbers(document, "column_numbers", len(columns))))
+        if "column_numbers" in document
+        else None
+    )
+    model._know_columns(columns, field(document, "has_names", bool), labels)
     own = []
     for operator, text in (field(document, "definitions", dict, type(None)) or {}).items():
         if not isinstance(text, str) and operator not in given:

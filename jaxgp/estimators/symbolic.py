@@ -167,7 +167,7 @@ class SymbolicRegressor(FrontRegressor):
         """
         started, strategy = time.monotonic(), self._checked_strategy()
         with computing(self.device, self.n_jobs), progress(self.verbose) as show:
-            rows, columns, has_names = table = Table.checked(X, y, sample_weight)
+            rows, columns, has_names, labels = table = Table.checked(X, y, sample_weight)
             seed, store, history = self._seed(), None, list[np.ndarray]()
             if self.checkpoint is not None:
                 fixed = {k: v for k, v in self._plain_options().items() if k not in _FREE_TO_CHANGE}
@@ -196,7 +196,7 @@ class SymbolicRegressor(FrontRegressor):
                 front = finish(found, task, searched, 0 if was_interrupted else started + budget)
             except KeyboardInterrupt:  # the search has ended already, which is what Ctrl-C asks for
                 front = finish(found, task, searched, deadline=0)
-            self._know_columns(columns, has_names)
+            self._know_columns(columns, has_names, labels)
             generations = pd.RangeIndex(1, len(history) + 1, name="generation")
             self.history_ = pd.DataFrame(history, generations, ["best_fitness", "mean_fitness", "diversity"])
             return self._adopt_front(front, task)

@@ -44,6 +44,12 @@ def column_names(X: Any) -> list[str] | None:
     return names
 
 
+def column_numbers(X: Any) -> list[int] | None:
+    """The labels of a data frame's columns, if they are whole numbers."""
+    labels = list(getattr(X, "columns", ()))
+    return labels if labels and all(isinstance(label, numbers.Integral) for label in labels) else None
+
+
 def require_no_index(model: object, index: int | None) -> None:
     if index is not None:
         raise ValueError(f"A {type(model).__name__} has no front, so an index does not apply")
@@ -54,12 +60,13 @@ class Table(NamedTuple):
     columns: tuple[str, ...]
     has_names: bool
     """Whether the columns' names came from the user, so that data frames are matched by them."""
+    numbers: list[int] | None
 
     @classmethod
     def checked(cls, X: Any, y: Any, weights: Any) -> "Table":
-        names, X = column_names(X), as_rows(X)
+        names, labels, X = column_names(X), column_numbers(X), as_rows(X)
         rows = Rows(X, as_target(y, len(X)), as_weights(weights, len(X)))
-        return cls(rows, tuple(names or numbered_columns(X.shape[1])), names is not None)
+        return cls(rows, tuple(names or numbered_columns(X.shape[1])), names is not None, labels)
 
 
 class Columns(dict[str, np.ndarray]):

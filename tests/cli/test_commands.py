@@ -1,3 +1,6 @@
+import io
+import json
+import re
 import subprocess
 import sys
 
@@ -169,3 +172,61 @@ def test_forecast_with_an_outside_column_and_a_backtest(run):
         in run("forecast t.csv -t total --steps 3 --outside pay", table).stderr
     )
     assert "gap at row 3" in run("forecast t.csv -t total", table.replace(",1,4\n", ",1,\n")).stderr
+
+
+NOISY = "t,y\n" + "".join(f"{t},{5 * 0.8**t + 0.01 * (-1) ** (t * t // 3)}\n" for t in range(30))
+
+
+def test_json_a_plot_and_exports_describe_the_same_model(run, tmp_path):
+    command = (
+        "fit t.csv -t y -o m.json --json --plot f.png --generations 25 --loss huber --unit t=s --unit y=V"
+    )
+    fitted = run(command, NOISY)
+    facts, model = json.loads(fitted.stdout), jaxgp.load(tmp_path / "m.json")
+    assert facts == json.loads(run("show m.json --json").stdout)
+    assert facts["formula"] == facts["front"][facts["chosen"]]["equation"] == str(model.formula_)
+    assert [constant["unit"] for constant in facts["constants"].values()] == ["V", "1/s"]
+    assert (tmp_path / "f.png").read_bytes().startswith(b"\x89PNG")
+    assert run("export m.json --to c").stdout == model.export("c")
+    run("export m.json --to latex-table -o front.tex")
+    assert (tmp_path / "front.tex").read_text().strip() == model.latex_table().strip()
+
+
+def test_a_known_formula_is_fitted_and_predicts_with_intervals(run, tmp_path):
+    fitted = run("fit t.csv -t y -o m.json --formula a*b**t --start a=1 --start b=0.5", NOISY)
+    assert re.fullmatch(r"[45]\.\d+\*0\.[78]\d+\*\*t", fitted.stdout.splitlines()[-1])
+    predicted = pd.read_csv(io.StringIO(run("predict m.json t.csv --interval 0.9", "t\n1\nn/a\n").stdout))
+    low, high = jaxgp.load(tmp_path / "m.json").predict_interval([[1]], 0.9)
+    assert predicted.iloc[0].tolist() == pytest.approx([(low[0] + high[0]) / 2, low[0], high[0]])
+    assert predicted.iloc[1].isna().all()
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("--plot f.bmp", "must end in .png"),
+        ("-o m.png --plot m.png", "a file of their own"),
+        ("--constraints {sin:1}", "--constraints is not JSON"),
+        ("--formula a*width --max-time 3", "--max-time does not apply to --formula"),
+        ("--formula a*width --start a", "--start takes name=value"),
+        ("--strategy gmdh --guess width", "--guess does not apply to gmdh"),
+        ("--unit width=m", "no unit for 'height'"),
+    ],
+)
+def test_bad_options_of_fit_are_named(run, options, cause):
+    failed = run(f"fit t.csv -t area {options}")
+    assert failed.exit_code == 1 and cause in failed.stderr
+
+
+def test_bench_prints_a_speed_for_each_mix_and_call(run):
+    header, *lines = run("bench --rows 100 --formulas 8").stdout.splitlines()
+    assert header.endswith("nodes a second") and len(lines) == 4
+    assert all(float(line.split()[-1]) > 0 for line in lines)
+
+
+def test_a_folder_of_parquet_parts_is_one_table(run, tmp_path):
+    frame = pd.DataFrame(ROWS, columns=["width", "height", "area"])
+    (tmp_path / "t.parquet").mkdir()
+    for name, part in {"a": frame[:3], "b": frame[3:]}.items():
+        part.to_parquet(tmp_path / "t.parquet" / name, index=False)
+    assert run("fit t.parquet -t area").stdout == run("fit t.csv -t area").stdout

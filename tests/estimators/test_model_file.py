@@ -75,3 +75,36 @@ def test_a_file_that_is_no_model_is_refused(content, tmp_path):
     (path := tmp_path / "model.json").write_bytes(content)
     with pytest.raises(ValueError, match="is not a valid jaxgp model"):
         jaxgp.load(path)
+
+
+@pytest.mark.parametrize("name", ["model", "known", "gmdh"])
+def test_a_file_of_format_version_2_always_opens(name):
+    """Each was fitted to `2.5*a**3/b`, with noise of 0.05."""
+    loaded, row = (
+        jaxgp.load(RELEASED.with_name(f"{name}_version_2.json")),
+        pd.DataFrame({"b": [3.0], "a": [2.0]}),
+    )
+    assert loaded.predict(row) == pytest.approx(2.5 * 2**3 / 3, rel=0.1 if name == "gmdh" else 0.01)
+    if name != "gmdh":
+        low, high = loaded.predict_interval(row)
+        assert high - low == pytest.approx(2 * 1.96 * 0.05, rel=0.15)
+
+
+def test_a_version_1_model_can_be_saved_again_and_says_what_it_lacks(tmp_path):
+    jaxgp.load(RELEASED).save(tmp_path / "model.json")
+    loaded = jaxgp.load(tmp_path / "model.json")
+    pd.testing.assert_frame_equal(loaded.equations_, jaxgp.load(RELEASED).equations_)
+    assert loaded.equations_.r2.tolist() == [0, 1]
+    with pytest.raises(ValueError, match="saved without standard errors"):
+        loaded.predict_interval([[1, 2]])
+
+
+def test_a_changed_digit_is_noticed_but_another_layout_is_not(model, tmp_path):
+    model.save(path := tmp_path / "model.json")
+    document = json.loads(path.read_text())
+    path.write_text(json.dumps(document, indent=4, sort_keys=True))
+    np.testing.assert_array_equal(jaxgp.load(path).predict_interval(FRAME), model.predict_interval(FRAME))
+    document["front"][0]["loss"] *= 1.001
+    path.write_text(json.dumps(document))
+    with pytest.raises(ValueError, match="edited or damaged"):
+        jaxgp.load(path)
