@@ -85,7 +85,8 @@ def test_the_parser():
             formula = jaxgp.Formula.parse(text := mangled(rng.choice(pool), rng))
         except ValueError:
             continue
-        assert jaxgp.Formula.parse(str(formula), formula.columns).nodes == formula.nodes, text
+        if str(formula).count("(") < 100:  # brackets that printing adds count towards the limit of nesting
+            assert jaxgp.Formula.parse(str(formula), formula.columns).nodes == formula.nodes, text
         if len(formula.columns) < 100:
             with contextlib.suppress(ValueError):
                 use(formula, rng)

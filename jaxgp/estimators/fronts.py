@@ -124,15 +124,15 @@ class FrontRegressor(IntervalRegressor):
             raise ValueError("'chosen' is not a member of the front")
         formulas, figures, details = [], [], {}
         for at, member in enumerate(members):
-            formula = Formula.parse(field(member, "formula", str), self.columns_, own)
-            if "nodes" in member:
+            text = field(member, "formula", str)
+            if "nodes" not in member:
+                formula = Formula.parse(text, self.columns_, own)
+            else:
                 formula = Formula(
                     from_record(field(member, "nodes", list), len(self.columns_), own), self.columns_
                 )
                 count, units = len(formula.numbers), field(member, "units", list, type(None))
-                if str(formula) != member["formula"] or not (
-                    units is None or list(map(type, units)) == [str] * count
-                ):
+                if str(formula) != text or not (units is None or list(map(type, units)) == [str] * count):
                     raise ValueError(f"formula {at} does not match its nodes or units")
                 details[at] = Detail(uncertainty_from(member.get("uncertainty"), count), units)
             formulas.append(formula)

@@ -7,6 +7,8 @@ from typing import Any
 from jaxgp.formulas.nodes import Exact, Node, Nodes, arity
 from jaxgp_kernels.operators import Operator, operator_named
 
+MOST_NODES = 4096
+
 
 def to_record(nodes: Sequence[Node]) -> list[Any]:
     """An operator is its name, a column an integer, a fitted number a float, and an exact one in a list."""
@@ -14,6 +16,8 @@ def to_record(nodes: Sequence[Node]) -> list[Any]:
 
 
 def from_record(record: Sequence[Any], width: int, own: Sequence[Operator] = ()) -> Nodes:
+    if len(record) > MOST_NODES:
+        raise ValueError(f"a formula has over {MOST_NODES:,} nodes")
     nodes, unfilled = list[Node](), 1
     for item in record:
         match item:

@@ -54,6 +54,7 @@ def prunings(sample: Sample, sites: list[Site]) -> Iterator[Term]:
         if not site.is_product:
             if isinstance(base := term.lone_base, Call):
                 yield site.put(site.nearest(sample, base.terms[0]))
+                yield from [site.put(base.terms[0])] if base.operator.recipe else []  # one may undo another
             elif isinstance(base, Sum):
                 yield from map(site.put, _with_shared_coefficient(base))
             continue
