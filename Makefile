@@ -6,7 +6,7 @@ BIN = .venv/bin
 
 example: .venv/installed
 	$(BIN)/python examples/make_pendulum_table.py build/pendulum.csv
-	$(BIN)/jaxgp fit build/pendulum.csv --target period --output build/pendulum.json
+	$(BIN)/jaxgp fit build/pendulum.csv --target period --output build/pendulum.json --plot build/pendulum.png
 
 test: .venv/installed
 	$(BIN)/pytest -n 2

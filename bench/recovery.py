@@ -30,6 +30,19 @@ def draw_column(spec, law, rng, count):
     return column * rng.choice([-1, 1], count) if name in law.get("random_sign", "").split(";") else column
 
 
+def units_of(name, variables, path):
+    """The file gives each variable's exponents of m, s, kg, T and V."""
+    table = pd.read_csv(path, keep_default_na=False).query("name == @name")
+    texts = [f"m**{row.m}*s**{row.s}*kg**{row.kg}*K**{row.T}*V**{row.V}" for row in table.itertuples()]
+    inputs = {
+        row.variable: text for row, text in zip(table.itertuples(), texts, strict=True) if row.role == "input"
+    }
+    return {
+        "X_units": [inputs[variable] for variable in variables],
+        "y_units": texts[list(table.role).index("output")],
+    }
+
+
 def score_on_law(law, fit, rng, options):
     specs = rng.permutation(law["variables"].split(";"))
     X = np.column_stack([draw_column(spec, law, rng, 40 * ROWS) for spec in specs])
@@ -39,7 +52,8 @@ def score_on_law(law, fit, rng, options):
     usable = np.flatnonzero((np.abs(y) > 1e-38) & (np.abs(y) < 1e38))[: 2 * ROWS]
     train, test = np.split(usable, [len(usable) // 2])
     noise = rng.normal(0, options.noise * np.sqrt(np.mean(y[usable] ** 2)), len(train))
-    formula, seconds = fit(X[train], y[train] + noise)
+    units = units_of(law["name"], list(names), options.units) if options.units else {}
+    formula, seconds = fit(X[train], y[train] + noise, **units)
     is_recovered = judging.is_the_law(formula, truth, X[test], y[test], options.noise)
     return {"recovered": is_recovered, "size": judging.size(formula), "seconds": seconds}
 
@@ -65,12 +79,13 @@ def main():
     parser.add_argument("--every", type=int, default=1, help="take every Nth problem")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--standardize", action="store_true", help="for peers that need it")
+    parser.add_argument("--units", type=Path, help="a table of the variables' units, for jaxgp")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
 
-    def fit(X, y, seconds=options.seconds):
+    def fit(X, y, seconds=options.seconds, **units):
         started = time.perf_counter()
-        formula = METHODS[options.method](X.copy(), y.copy(), seconds, options.seed)
+        formula = METHODS[options.method](X.copy(), y.copy(), seconds, options.seed, **units)
         return sympy.sympify(str(formula)), round(time.perf_counter() - started, 2)
 
     fit(np.random.default_rng(0).random((ROWS, 2)), np.arange(ROWS) % 7.0, seconds=2)  # to compile

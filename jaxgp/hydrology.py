@@ -5,10 +5,11 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import clone
 from sklearn.preprocessing import PolynomialFeatures
 from sklearn.utils.validation import check_is_fitted
 
+from jaxgp.estimators.forecaster import SeriesEstimator
 from jaxgp.estimators.symbolic import SymbolicRegressor
 from jaxgp.estimators.validation import as_column, as_features
 
@@ -58,7 +59,7 @@ def nash_sutcliffe(observed: Any, simulated: Any) -> float:
     return float(1 - np.mean((observed - simulated) ** 2) / observed.var())
 
 
-class RunoffModel(BaseEstimator):
+class RunoffModel(SeriesEstimator):
     """`R = f(P, Pa)`, with `f` fitted by `estimator` (by default `"runoff-gp"`), and `K` calibrated if None.
 
     After `fit`, `estimator_` is `f` and `K_` is the decay.

@@ -13,7 +13,16 @@ from jaxgp.formulas.formula import numbered_columns
 from jaxgp.tables.names import require_columns
 
 
-class Forecaster(BaseEstimator):
+class SeriesEstimator(BaseEstimator):
+    """Its input is a series in time, not a table of independent rows."""
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array, tags.input_tags.one_d_array = False, True
+        return tags
+
+
+class Forecaster(SeriesEstimator):
     """Fits each value from earlier ones, named `lag1`, `lag2`, ..., and from outside columns at its own time.
 
     Parameters

@@ -17,7 +17,7 @@ from jaxgp.estimators.estimates import IntervalRegressor, uncertainty_from, unce
 from jaxgp.estimators.settings import computing
 from jaxgp.estimators.summary import Summary
 from jaxgp.estimators.validation import Table
-from jaxgp.fitting.known import Template, fit_parameters
+from jaxgp.fitting.known import Template, fit_parameters, uncertainty_of
 from jaxgp.fitting.losses import loss_for
 from jaxgp.fitting.starts import best_start
 from jaxgp.fitting.uncertainty import Uncertainty
@@ -96,7 +96,7 @@ class FormulaRegressor(IntervalRegressor):
             if np.isnan(start).any():
                 start = best_start(template, start, rows, bounds, loss, self._seed())
             values, has_converged = fit_parameters(template, start, rows, bounds, loss)
-            uncertainty = Uncertainty.of_least_squares(template.sums(values[None], rows)[1][0], rows)
+            uncertainty = uncertainty_of(template, values, rows, loss)
         if not has_converged:
             warnings.warn(
                 "The fit was still improving when it stopped; try another start", ConvergenceWarning, 2

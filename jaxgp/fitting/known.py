@@ -9,6 +9,8 @@ import numpy as np
 from jaxgp.fitting.batches import Batch
 from jaxgp.fitting.descent import Descent, descend
 from jaxgp.fitting.rows import Chunk, Rows
+from jaxgp.fitting.uncertainty import SampledFit, Uncertainty
+from jaxgp.formulas.formula import Formula, numbered_columns
 from jaxgp.formulas.nodes import Exact, Nodes
 from jaxgp_kernels.losses import Loss
 
@@ -85,3 +87,17 @@ def fit_parameters(
     steps = max(MOST_STEPS * SAMPLED_ROWS // max(rows.count, SAMPLED_ROWS), 200)
     fit = template.fit(starts[[losses.argmin()]], rows, bounds, loss, steps, TOLERANCE, damping=1e-12)
     return fit.numbers[0], bool(fit.has_converged[0])
+
+
+@np.errstate(all="ignore")
+def uncertainty_of(template: Template, values: np.ndarray, rows: Rows, loss: Loss | None) -> Uncertainty:
+    """Under squared error the user's weights are taken for right, as is usual for a known formula."""
+    uncertainty = Uncertainty.of_least_squares(template.sums(values[None], rows)[1][0], rows)
+    if loss is None:
+        return uncertainty
+    sample = rows.take(np.sort(rows.draw(SAMPLED_ROWS)))
+    predictions = Formula(template.filled(values), numbered_columns(rows.width))(sample.X)
+    fit = SampledFit(
+        rows, sample, predictions, lambda part: template.sums(values[None], part)[1][0, :-1, :-1]
+    )
+    return uncertainty.under_uneven_noise(fit).under(loss, fit)

@@ -1,5 +1,6 @@
 """The built-in losses, and the checking of a user's own."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -10,11 +11,13 @@ from jax import Array
 from jax.tree_util import Partial
 
 from jaxgp.fitting.rows import Rows
-from jaxgp_kernels.losses import Loss
+from jaxgp_kernels.host_calls import on_host
+from jaxgp_kernels.losses import Loss, linearized
 
 NAMES = ("squared", "absolute", "huber", "relative", "log")
 HUBER_SHARE = 0.1
 """Of the target's median deviation: where Huber's loss turns from squared to straight."""
+_linearized = jax.jit(linearized)
 
 
 def loss_for(option: str | Callable[..., Any], rows: Rows) -> Loss | None:
@@ -39,6 +42,18 @@ def loss_for(option: str | Callable[..., Any], rows: Rows) -> Loss | None:
         "relative": Partial(relative),
         "log": Partial(log),
     }[option]
+
+
+def on_rows(
+    loss: Loss, prediction: np.ndarray, target: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """`linearized`, on NumPy arrays."""
+    return on_host(functools.partial(_linearized, loss), prediction, target)
+
+
+def slopes(loss: Loss, prediction: np.ndarray, target: np.ndarray) -> np.ndarray:
+    _, roots, residuals = on_rows(loss, prediction, target)
+    return -2 * roots * residuals
 
 
 def lowered(loss: Loss, by: float) -> Loss:

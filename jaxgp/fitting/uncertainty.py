@@ -7,12 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxgp.fitting import noise
-from jaxgp.fitting.batches import Batch
+from jaxgp.fitting.losses import slopes
 from jaxgp.fitting.rows import Chunk, Rows
+from jaxgp_kernels.losses import Loss
 
 SINGULAR = 1e-14
 """The share of the strongest direction's curvature below which the rows say nothing of a direction."""
 NUDGE = 1e-3
+FEWEST_FOR_ANY_LOSS = 30
 
 
 class Uncertainty(NamedTuple):
@@ -43,26 +45,34 @@ class Uncertainty(NamedTuple):
             spare_rows,
         )
 
-    def under_uneven_noise(
-        self, batch: Batch, sample: Chunk, values: np.ndarray, rows: Rows
-    ) -> "Uncertainty":
-        """Allowing for noise that grows with the values, if a sample of the rows clearly shows that."""
-        softness = noise.likeliest_noise(sample.y, values, sample.weights)[0]
-        if softness is None or (spare_rows := len(values) - len(self.directions)) <= 0:
+    def under_uneven_noise(self, fit: "SampledFit") -> "Uncertainty":
+        """Allowing for noise that grows with the values, if the sample clearly shows that."""
+        (_, y, weights, _), values = fit.sample, fit.values
+        softness = noise.likeliest_noise(y, values, weights)[0]
+        if softness is None or (spare_rows := len(y) - len(self.directions)) <= 0:
             return self
-        knee, count = noise.knee(values, softness), len(self.undetermined)
-        shape = 1 + (values / knee) ** 2
-        variance = float(sample.weights @ ((sample.y - values) ** 2 / shape)) / spare_rows
-        # The fit took the noise for even, so the covariance is a sandwich of the two normal equations.
-        bread, filling = (
-            batch.sums(sample._replace(weights=weights))[1][0, :count, :count]
-            for weights in (sample.weights, sample.weights * shape)
-        )
-        outer = _inverse_root(bread)[0]
-        strengths, mixes = np.linalg.eigh(outer @ filling @ outer.T * variance * len(values) / rows.count)
-        even = variance * rows.unit_weight
-        directions = (mixes * np.sqrt(strengths.clip(0))).T @ outer
+        shape = 1 + (values / (knee := noise.knee(values, softness))) ** 2
+        variance = float(weights @ ((y - values) ** 2 / shape)) / spare_rows
+        even, directions = variance * fit.rows.unit_weight, fit.sandwich(weights, variance * weights * shape)
         return self._replace(directions=directions, even=even, relative=even / knee**2)
+
+    def under(self, loss: Loss | None, fit: "SampledFit") -> "Uncertainty":
+        """For numbers that were fitted to another loss than squared error."""
+        (_, y, weights, _), values, count = fit.sample, fit.values, len(fit.values)
+        if loss is None or count < FEWEST_FOR_ANY_LOSS + 2 * len(self.directions) or not self.even:
+            return self
+        sizes = np.sqrt((self.even + self.relative * values**2) / (weights * fit.rows.unit_weight))
+        usual, rare = np.quantile(np.abs(y - values) / sizes, [0.5, 0.95])
+        # A loss with a kink bends only on average, so its slope is compared across a window (Powell's way).
+        window = 3 * count**-0.2 * usual * sizes
+        below, at, above = slopes(loss, values + np.outer([-1, 0, 1], window), y)
+        if not (bends := np.nan_to_num((above - below) / (2 * window), posinf=0).clip(0)).any():
+            return self
+        share = (rare / 1.96) ** 2  # outliers, which such a loss discounts, would swell a variance
+        directions = fit.sandwich(
+            weights * bends, (weights * at) ** 2 * count / (count - len(self.directions))
+        )
+        return self._replace(directions=directions, even=share * self.even, relative=share * self.relative)
 
     @property
     def covariance(self) -> np.ndarray:
@@ -88,6 +98,23 @@ class Uncertainty(NamedTuple):
         for direction in self.directions:
             variance += np.nan_to_num(shift(NUDGE * direction) / NUDGE) ** 2
         return stdtrit(self.spare_rows, (1 + level) / 2) * np.sqrt(variance)
+
+
+class SampledFit(NamedTuple):
+    """A fitted formula on a fair sample of its rows."""
+
+    rows: Rows
+    sample: Chunk
+    values: np.ndarray
+    gram: Callable[[Chunk], np.ndarray]
+    """The weighted products of the slopes along its numbers."""
+
+    def sandwich(self, bread: np.ndarray, filling: np.ndarray) -> np.ndarray:
+        """The directions of error, from each row's pull towards the fit and the variance of its push."""
+        outer = _inverse_root(self.gram(self.sample._replace(weights=bread)))[0]
+        inner = outer @ self.gram(self.sample._replace(weights=filling)) @ outer.T
+        strengths, mixes = np.linalg.eigh(np.nan_to_num(inner) * len(self.values) / self.rows.count)
+        return (mixes * np.sqrt(strengths.clip(0))).T @ outer
 
 
 def _inverse_root(curvature: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

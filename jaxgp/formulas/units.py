@@ -26,6 +26,7 @@ class Units:
         values = dict(zip(bases, np.random.default_rng(0).uniform(1, 2, len(bases)), strict=True))
         *self.columns, self.target = [
             math.log(_registry().get_root_units(unit)[0])
+            + math.log1p(abs(_registry().Quantity(0, unit).to_root_units().magnitude))  # where its zero lies
             + float(sum(values[base] * power for base, power in unit.dimensionality.items()))
             for unit in self._parsed
         ]

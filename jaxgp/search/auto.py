@@ -64,9 +64,13 @@ class Search:
         has_seen_enough_rows = self.episodes >= 2 or len(self.judge.y) <= 2 * FEW_ROWS
         is_stalled = has_seen_enough_rows and hall.idle_reviews >= PATIENCE + hall.fruitful_reviews
         losses = [member.loss for member in found or self._episode.archive.members()]
-        spread = float(np.mean(losses)), len(set(losses)) / len(losses)
+        best, mean = map(self.judge.objective.as_loss, (hall.least_loss, float(np.mean(losses))))
         return Report(
-            hall.least_loss, *spread, hall.is_solved, is_stalled or self._is_plain or self._work >= MOST_WORK
+            best,
+            mean,
+            len(set(losses)) / len(losses),
+            hall.is_solved,
+            is_stalled or self._is_plain or self._work >= MOST_WORK,
         )
 
     @np.errstate(all="ignore")

@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxgp.evolution.strategy import Task
 from jaxgp.fitting.batches import Batch
-from jaxgp.fitting.uncertainty import Uncertainty
+from jaxgp.fitting.uncertainty import SampledFit, Uncertainty
 from jaxgp.formulas.nodes import Nodes, fitted_numbers
 from jaxgp.search.judge import Judge
 
@@ -39,9 +39,13 @@ def measured(formulas: Sequence[Nodes], task: Task, judge: Judge, searched: Judg
         nodes, lines = formulas[at], [*range(fitted_numbers(formulas[at])), -1]
         uncertainty = Uncertainty.of_least_squares(grams[at][np.ix_(lines, lines)], rows)
         if not judge.is_exact(nodes):
-            uncertainty = uncertainty.under_uneven_noise(
-                batch.take([at]), judge.rows, judge.values(nodes), rows
+            fit = SampledFit(
+                rows,
+                judge.rows,
+                judge.values(nodes),
+                lambda part: batch.take([at]).sums(part)[1][0][np.ix_(lines[:-1], lines[:-1])],
             )
+            uncertainty = uncertainty.under_uneven_noise(fit).under(task.loss, fit)
         figures = (
             float(losses[at]),
             float(squares[at]) / rows.total_weight,

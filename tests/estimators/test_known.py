@@ -93,6 +93,25 @@ def test_a_discovered_formulas_intervals_cover_95_percent_of_small_and_of_large_
         np.testing.assert_allclose(model.covariance_, covariance, rtol=1e-3)
 
 
+@pytest.mark.parametrize("loss", ["absolute", "huber", "log"])
+def test_under_another_loss_the_errors_are_the_scatter_of_repeated_fits(loss):
+    rng, x, fits, hits = np.random.default_rng(0), np.linspace(50, 800, 200), [], []
+
+    def measured():
+        noise = rng.normal(size=200)
+        return rise(x, 240, 0.003) * (1 + 0.03 * noise * (loss == "log")) + (loss != "log") * (
+            noise + 90 * (rng.random(200) < 0.02)
+        )
+
+    for _ in range(60):
+        model = FormulaRegressor(TEXT, {"b1": 240, "b2": 0.003}, loss=loss).fit(x, measured())
+        (low, high), new = model.predict_interval(x), measured()
+        fits.append([*model.params_.values(), *model.stderr_.values()])
+        hits.append(np.mean((low < new) & (new < high)))
+    np.testing.assert_allclose(np.mean(fits, axis=0)[2:], np.std(fits, axis=0)[:2], rtol=0.25)
+    assert np.mean(hits) == pytest.approx(0.95, abs=0.02)
+
+
 def test_a_saved_fit_opens_whole(tmp_path):
     model = FormulaRegressor(TEXT, START, bounds={"b1": [0, None]}).fit(T, Y, SIGMA**-2)
     model.save(tmp_path / "model.json")

@@ -67,6 +67,7 @@ def test_the_losses_on_the_front_are_true_and_scipy_cannot_lower_them(name):
     losses = [loss(np, model.predict(X, index), y).mean() for index in range(len(model.formulas_))]
     np.testing.assert_allclose(model.equations_.loss, losses, rtol=1e-9)
     assert (np.diff(losses) < 0).all()
+    assert model.history_.best_fitness.iloc[-1] == pytest.approx(losses[-1], rel=0.2)
     assert re.fullmatch(r"[34][.\d]*\*x0\*\*3/x1", str(model.formula_))
     best = optimize.minimize_scalar(lambda c: loss(np, c * A**3 / B, y).mean(), bounds=(3, 5)).fun
     assert losses[model.best_index_] <= best + 1e-4 * abs(best)
@@ -162,6 +163,7 @@ def test_the_constants_get_the_units_that_make_every_formula_agree(tmp_path):
 def test_unlike_units_are_never_added_without_a_constant():
     model = quick().fit(X, A + B, X_units=["m", "km", "1"], y_units="m")
     assert model.constants().unit.tolist() == ["m/km"]
+    assert len(quick().fit(X, A + B, X_units=["K", "degC", "1"], y_units="K").constants()) == 1
     assert quick().fit(X, A + B, X_units=["m", "m", "1"], y_units="m").constants().empty
 
 
