@@ -185,9 +185,8 @@ def _as_losses(ax: Any, losses: np.ndarray) -> Any:
 
 def _plain(text: str) -> str:
     """With numbers rounded, and no dollar sign that could start mathematics."""
-    return _LONG_NUMBER.sub(lambda match: f"{float(match[1]):.4g}" if match[1] else match[0], text).replace(
-        "$", r"\$"
-    )
+    rounded = _LONG_NUMBER.sub(lambda match: f"{float(match[1]):.4g}" if match[1] else match[0], text)
+    return rounded.replace("$", r"\$")
 
 
 def _axes(ax: Any, x_label: str, y_label: str) -> Any:

@@ -14,7 +14,7 @@ import pytest
 
 import device_jobs
 from jaxgp import fitness
-from jaxgp_kernels import choosing
+from jaxgp_kernels.backends import choosing
 from jaxgp_kernels.devices import using_devices
 
 EVERY_JOB = pytest.mark.parametrize("job", device_jobs.JOBS, ids=lambda job: job.__name__)
@@ -70,9 +70,10 @@ def test_when_one_process_dies_the_other_ends_and_says_so():
 
 def test_devices_can_be_named_and_changed_also_around_a_callers_jit():
     script = """
-import jax, numpy as np
+from unittest import mock
+import jax, numpy as np, pandas as pd
 from jaxgp import Population, evaluate, fitness
-from jaxgp_kernels import shards
+from jaxgp_kernels.backends import choosing, per_device
 from jaxgp_kernels.devices import using_devices
 from jaxgp_kernels.sharding import place_rows
 
@@ -83,15 +84,20 @@ for chosen in ([devices[2]], devices[1:]):
         losses = fitness(population, X, y)
         assert losses.devices() == set(chosen) and np.allclose(losses, 13)
 population = jax.device_get(population)
+with jax.default_device(devices[1]):
+    untied = jax.numpy.asarray(X)
+for table in [(untied, y), (X, jax.device_put(y, devices[1]))]:
+    with mock.patch.object(choosing, "backend_for", wraps=choosing.backend_for) as asked:
+        assert fitness(population, *table).devices() == set(asked.call_args.args), "another's back end"
 with using_devices(devices):
     traced = jax.jit(fitness)
     assert "all_reduce" in traced.lower(population, X, y).as_text()
     assert np.allclose(traced(population, X, y), 13)
     assert np.allclose(jax.vmap(lambda y: fitness(population, X, y))(np.stack([y, y + 3])), [[13], [4]])
-    table = place_rows(X.astype("f"), y.astype("f"))
+    table = place_rows(pd.DataFrame(X, dtype="f"), pd.Series(y, dtype="f"))
 assert [shard.data.shape for shard in table[0].addressable_shards] == [(2, 1)] * 4
 assert np.allclose(jax.jit(lambda X: evaluate(population, X[:7]))(table[0]), X.T + 1)
-shards.backends_for = lambda _: ("fused",)
+per_device.backends_for = lambda _: ("fused",)
 assert "mosaic_gpu" in traced.trace(population, *table).lower(lowering_platforms=("cuda",)).as_text()
 """
     [child] = launched(["-c", script], devices=4)

@@ -16,6 +16,7 @@ from jaxgp.formulas.formula import Formula, numbered_columns
 from jaxgp.formulas.nodes import Exact, Node, arity, fold
 from jaxgp_kernels.encoding import CONSTANT, FIRST_OPERATOR, FIXED, Encoding, Order
 from jaxgp_kernels.operators import OPERATORS, Operator
+from jaxgp_kernels.padding import rounded_up
 
 
 @jax.tree_util.register_dataclass
@@ -50,7 +51,7 @@ class Population:
         columns = numbered_columns(n_features)
         formulas = [Formula.parse(text, columns, operators).nodes for text in texts]
         encoding = Encoding(operators, order)
-        length = length or max(32, 1 << (max(map(len, formulas)) - 1).bit_length())
+        length = length or rounded_up(max(map(len, formulas)), 32)
         tokens, constants = encode(formulas, encoding, length)
         return cls(jax.device_put(tokens), jax.device_put(constants), n_features, encoding)
 
@@ -60,7 +61,9 @@ class Population:
         return cls(jnp.zeros((count, length), jnp.int32), jnp.zeros((count, length)), n_features, encoding)
 
     def formulas(self, columns: Sequence[str] | None = None) -> list[Formula]:
-        names = tuple(columns or numbered_columns(self.n_features))
+        names = tuple(numbered_columns(self.n_features) if columns is None else columns)
+        if len(names) != self.n_features:
+            raise ValueError(f"The population has {self.n_features} columns, but {len(names)} are named")
         rows = zip(np.asarray(self.tokens), np.asarray(self.constants), strict=True)
         return [Formula(tuple(decode(*row, self.encoding)), names) for row in rows]
 

@@ -14,7 +14,7 @@ from jaxgp.formulas.nodes import Node
 from jaxgp.genomes.population import Population, encode
 from jaxgp.genomes.refining import refine
 from jaxgp.genomes.scoring import as_table, fitness
-from jaxgp_kernels.choosing import backend_for, using_backend
+from jaxgp_kernels.backends.choosing import backend_for, using_backend
 from jaxgp_kernels.devices import Device, using_devices
 from jaxgp_kernels.encoding import Encoding
 from jaxgp_kernels.operators import Operator, operators_named

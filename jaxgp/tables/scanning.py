@@ -27,7 +27,9 @@ class Row(NamedTuple):
     within: int
 
     def cells(self) -> list[object]:
-        return [column[self.within].as_py() for column in self.batch.columns]
+        """Dates stay numbers, since Python's own cannot hold them all."""
+        cells = (column[self.within] for column in self.batch.columns)
+        return [cell.value if pa.types.is_temporal(cell.type) else cell.as_py() for cell in cells]
 
 
 class Scan:

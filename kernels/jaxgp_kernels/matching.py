@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array, lax
 from jaxtyping import Float
 
-from jaxgp_kernels.choosing import backend_for
+from jaxgp_kernels.backends.choosing import backend_for
 from jaxgp_kernels.devices import local_devices
 from jaxgp_kernels.padding import padded, rounded_up
 

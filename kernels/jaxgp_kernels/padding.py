@@ -11,8 +11,5 @@ def rounded_up(count: int, least: int = 1) -> int:
 def padded(array: np.ndarray, *least: int) -> np.ndarray:
     """`array` with zeros up to a power of two along each leading axis for which a `least` size is given."""
     gaps = [rounded_up(size, floor) - size for size, floor in zip(array.shape, least, strict=False)]
-    return (
-        np.pad(array, [(0, gap) for gap in gaps] + [(0, 0)] * (array.ndim - len(gaps)))
-        if any(gaps)
-        else array
-    )
+    widths = [(0, gap) for gap in gaps] + [(0, 0)] * (array.ndim - len(gaps))
+    return np.pad(array, widths) if any(gaps) else array

@@ -10,7 +10,14 @@ from jax import Array, lax
 from jax.sharding import AbstractMesh, Mesh, NamedSharding, PartitionSpec
 
 from jaxgp_kernels.cpu.loops import is_tracing
-from jaxgp_kernels.devices import from_every_host, local_devices, requested_devices, spans_hosts
+from jaxgp_kernels.devices import (
+    Device,
+    default_device,
+    from_every_host,
+    local_devices,
+    requested_devices,
+    spans_hosts,
+)
 
 ROWS = "jaxgp_rows"
 """The axis of the mesh. An array's type carries its mesh, so a table stays sharded inside a `jit`."""
@@ -27,8 +34,10 @@ def place_rows(X: Any, y: Any, weights: Any = None) -> Table:
     devices = requested_devices()
     if mesh_of(X) is not None:
         return X, y, weights
+    X, y, weights = (a if a is None or isinstance(a, Array) else np.asarray(a) for a in (X, y, weights))
     if len(devices) < 2:
-        return place(X), place(y), None if weights is None else place(weights)
+        X = place(X)
+        return X, place(beside(X, y)), None if weights is None else place(beside(X, weights))
     if is_tracing() and spans_hosts():
         raise ValueError("Across hosts, call place_rows outside jit and pass in the arrays that it returns")
     own = len(local_devices())
@@ -71,7 +80,12 @@ def place(array: Any) -> Array:
 def beside(X: Array, array: Any) -> Any:
     """`array`, set free if an earlier call has tied it to other devices than those of `X`."""
     is_tied = isinstance(array, Array) and not isinstance(array, jax.core.Tracer) and array.committed
-    return np.asarray(array) if is_tied and not is_tracing() and array.devices() != X.devices() else array
+    return np.asarray(array) if is_tied and not is_tracing() and array.devices() != devices_for(X) else array
+
+
+def devices_for(X: Array) -> set[Device]:
+    """Where work on `X` runs. JAX moves an array that is tied to no device to the default one."""
+    return X.devices() if X.committed else {default_device()}
 
 
 def mesh_of(X: Any) -> AbstractMesh | None:

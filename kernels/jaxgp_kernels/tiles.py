@@ -6,6 +6,7 @@ from jax import Array
 from jaxtyping import Float
 
 from jaxgp_kernels.cpu.loops import get
+from jaxgp_kernels.padding import rounded_up
 
 TILE = 128
 LINES = 4096
@@ -34,7 +35,7 @@ class Tiles(NamedTuple):
     def padded(cls, X: Any, y: Any, weights: Any) -> "Tiles":
         """Tiles in one of few shapes, and in the same one for every small table."""
         lines = (X.shape[1] + 2) * -(-len(X) // TILE)
-        return cls.cut(X, y, weights, max(LINES, 1 << (lines - 1).bit_length()))
+        return cls.cut(X, y, weights, rounded_up(lines, LINES))
 
     def column(self, tile: Array, feature: Array) -> Array:
         return get(self.lines, tile * self.width + feature)

@@ -313,3 +313,13 @@ def test_columns_by_name_broadcast_and_are_left_alone():
     a = np.arange(3.0)
     assert Formula.parse("a - b")(a=a, b=[[1], [2]]).tolist() == [[-1, 0, 1], [-2, -1, 0]]
     assert not np.shares_memory(Formula.parse("a")(a=a), a)
+
+
+def test_a_row_of_a_frame_has_one_value():
+    frame = pd.DataFrame({"a": [1.0, 2.0], "b": [3.0, 5.0], "idle": 0.0})
+    assert frame.apply(Formula.parse("a + b"), axis=1).tolist() == [4, 7]
+
+
+@in_every_form
+def test_arccot_of_a_constant_zero_divides_by_nothing(form):
+    check(form, Formula.parse("x0 + arccot(0)", COLUMNS), X, X[:, 0] + np.pi / 2)

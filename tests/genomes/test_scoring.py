@@ -1,6 +1,7 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -47,6 +48,12 @@ def test_a_population_gives_back_its_formulas(order, texts):
     formulas = [Formula.parse(text) for text in texts]
     assert population.formulas() == formulas
     assert population.sizes.tolist() == [formula.size for formula in formulas]
+
+
+def test_formulas_take_their_names_from_a_frame():
+    assert str(simple().formulas(pd.Index(["a", "b", "c"]))[0]) == "a*b - 0.5"
+    with pytest.raises(ValueError, match="3 columns, but 2 are named"):
+        simple().formulas(["a", "b"])
 
 
 def test_a_k_expression_is_read_level_by_level():

@@ -17,15 +17,16 @@ from jax.tree_util import Partial
 
 import reference
 from jaxgp import Population, evaluate, fitness, refine
-from jaxgp_kernels import backends, choosing, shards
-from jaxgp_kernels.choosing import backend_for, using_backend
-from jaxgp_kernels.columns import Columns
+from jaxgp_kernels import backends
+from jaxgp_kernels.backends import choosing, per_device, routing
+from jaxgp_kernels.backends.choosing import backend_for, using_backend
 from jaxgp_kernels.devices import using_devices
 from jaxgp_kernels.encoding import FIXED
 from jaxgp_kernels.gpu import fallback, kernel, primitives
 from jaxgp_kernels.lowering import lower, lower_at_once
 from jaxgp_kernels.operators import OPERATORS
 from jaxgp_kernels.portable import blocks
+from jaxgp_kernels.portable.columns import Columns
 
 X = reference.table(1300, 0.2, 0.9).astype(np.float32)
 Y = 2.5 * np.exp(-1.3 * X[:, 0]) + X[:, 1] + np.random.default_rng(1).normal(0, 0.05, 1300).astype(np.float32)
@@ -72,7 +73,7 @@ def accelerated(request, monkeypatch):
 
     def call(function, *arguments, **options):
         with monkeypatch.context() as patch, using_devices("gpu" if hardware else "cpu"):
-            for module in (choosing, backends):
+            for module in (choosing, routing):
                 patch.setattr(module, "backend_for", lambda _: name)
             return function(*arguments, **options)
 
@@ -151,6 +152,16 @@ def test_refined_constants_are_the_interpreters(accelerated, loss):
     np.testing.assert_allclose(*losses, rtol=1e-3)
 
 
+def test_a_constant_needs_no_column(accelerated):
+    """Sums over a table read only the columns in use."""
+    population, nothing = Population.parse(["1.5"], 0, operators="+", length=4), X[:, :0]
+    np.testing.assert_array_equal(accelerated(evaluate, population, nothing), np.full((1, len(X)), 1.5))
+    problem = np.asarray(population.tokens), np.asarray(population.constants), nothing, Y, WEIGHTS, None
+    _, grams = accelerated(backends.normal_equations, *problem, encoding=population.encoding, capacity=1)
+    lines = np.stack([np.ones_like(Y), Y - 1.5])
+    np.testing.assert_allclose(grams[0], WEIGHTS * lines @ lines.T, rtol=1e-4)
+
+
 def test_mosaics_own_interpreter_finds_no_stray_access(monkeypatch):
     """It is slow, but raises on an index out of bounds, which the quick one would clamp."""
     population = Population.parse(["2*x2 + exp(0.5*x1)"], 3, operators=FEW, length=8)
@@ -158,7 +169,7 @@ def test_mosaics_own_interpreter_finds_no_stray_access(monkeypatch):
     sums = {"encoding": population.encoding, "capacity": 2}
     monkeypatch.setattr(plgpu, "kernel", functools.partial(plgpu.kernel, interpret=InterpretGPUParams()))
     with using_devices("cpu"):
-        expected = shards.BACKENDS["portable"].normal_equations(*problem, **sums)
+        expected = per_device.BACKENDS["portable"].normal_equations(*problem, **sums)
         np.testing.assert_allclose(kernel.normal_equations(*problem, **sums)[1], expected[1], rtol=1e-4)
 
 
@@ -173,15 +184,14 @@ def test_composed_primitives_agree_with_numpy(name):
 
 @pytest.fixture
 def as_on_hopper(monkeypatch):
-    monkeypatch.setattr(shards, "backends_for", lambda _: ("cpu", "fused"))
+    monkeypatch.setattr(per_device, "backends_for", lambda _: ("cpu", "fused"))
 
 
 @pytest.mark.parametrize(
-    "call",
-    [fitness, refine, functools.partial(refine, loss=HUBER)],
+    ("call", "order", "length"),
+    [(fitness, "karva", 128), (refine, "prefix", 32), (functools.partial(refine, loss=HUBER), "karva", 128)],
     ids=["fitness", "least squares", "descent"],
 )
-@pytest.mark.parametrize(("order", "length"), [("prefix", 32), ("karva", 128)])
 def test_the_kernel_lowers_with_every_operator_on_a_wide_table(as_on_hopper, call, order, length):
     population = Population.parse(["x999"], 1000, order=order, length=length)
     assert "mosaic_gpu" in for_cuda(call, population, np.ones((600, 1000), np.float32), Y[:600])

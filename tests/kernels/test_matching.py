@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from jaxgp_kernels import annealing, matching
-from jaxgp_kernels.choosing import using_backend
+from jaxgp_kernels.backends.choosing import using_backend
 from jaxgp_kernels.devices import using_devices
 
 PLACES = [("cpu", "auto"), ("cpu", "portable"), pytest.param("gpu", "auto", marks=pytest.mark.gpu)]

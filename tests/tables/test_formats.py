@@ -99,3 +99,9 @@ def test_a_format_is_known_by_its_contents_and_refused_when_cut_off(read, write,
     assert read(Path("-")) == (ROWS, [])
     with pytest.raises(ValueError, match="cannot be read as"):
         read(file.getvalue()[:-50])
+
+
+def test_dates_beyond_pythons_range_are_skipped_like_any_others(read, tmp_path):
+    never = pa.array([2**62] * 4, pa.timestamp("us"))
+    pq.write_table(pa.Table.from_arrays([never, *np.transpose(ROWS)], ["end", "a", "y"]), tmp_path / "t.pq")
+    assert read(tmp_path / "t.pq") == (ROWS, ["Skipped the column 'end': it holds dates"])

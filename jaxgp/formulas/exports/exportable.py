@@ -62,7 +62,8 @@ class Exportable:
         names = self.variables
         if missing := [name for name in names if name not in table]:
             raise ValueError(f"The formula needs the column {missing[0]!r}")
-        return self._program.on_columns([table[name] for name in names], getattr(table, "shape", ())[:1])
+        rows = getattr(table, "shape", ())[:-1]  # a series is a single row
+        return self._program.on_columns([table[name] for name in names], rows)
 
     def latex(self, digits: int | None = 4) -> str:
         """LaTeX for math mode, with numbers rounded to `digits` significant digits, or in full for None."""

@@ -58,7 +58,7 @@ class Writer:
 
     def apply(self, operator: Operator, *operands: Code) -> Code:
         if operator.name == "arccot":
-            return self.apply(OPERATORS["arctan"], self.apply(OPERATORS["/"], self.number(1.0), *operands))
+            return self._apply(OPERATORS["arctan"], self._apply(OPERATORS["/"], self.number(1.0), *operands))
         if operator.name in (*syntax.INFIX, "neg", "square"):
             return Code(*printing.applied(operator, *[(code.text, code.strength) for code in operands]))
         return Code(self.call(operator, *operands))

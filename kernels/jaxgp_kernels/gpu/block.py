@@ -16,7 +16,7 @@ from jaxgp_kernels.encoding import Encoding
 from jaxgp_kernels.gpu.primitives import composed
 from jaxgp_kernels.lowering import LEFT, OPERATOR, RESULT, RIGHT, WIDTH
 from jaxgp_kernels.operators import Operator
-from jaxgp_kernels.slopes import apply, slope_along
+from jaxgp_kernels.portable.slopes import apply, slope_along
 
 Ref = Any
 

@@ -16,14 +16,14 @@ from jax.experimental import pallas as pl
 from jax.experimental.pallas import mosaic_gpu as plgpu
 from jaxtyping import Float
 
-from jaxgp_kernels.columns import ALIGNMENT, Columns
 from jaxgp_kernels.cpu.interpreter import weighted_loss
 from jaxgp_kernels.encoding import Encoding
 from jaxgp_kernels.gpu.block import Block, Ref
 from jaxgp_kernels.gpu.primitives import composed
 from jaxgp_kernels.losses import Loss
 from jaxgp_kernels.lowering import constant_ranks, lower_at_once
-from jaxgp_kernels.slopes import weighted_rows
+from jaxgp_kernels.portable.columns import ALIGNMENT, Columns
+from jaxgp_kernels.portable.slopes import weighted_rows
 
 THREADS = 128
 BLOCKS = 8192

@@ -9,10 +9,10 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jaxtyping import Float, Int
 
-from jaxgp_kernels.columns import Columns
 from jaxgp_kernels.cpu.loops import repeat
 from jaxgp_kernels.encoding import Encoding
 from jaxgp_kernels.lowering import WIDTH, lower_at_once
+from jaxgp_kernels.portable.columns import Columns
 
 BLOCK_BYTES = 2**29
 """The scratch memory of a block: enough that an instruction takes longer than its launch."""

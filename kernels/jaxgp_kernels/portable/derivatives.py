@@ -7,14 +7,14 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jaxtyping import Float
 
-from jaxgp_kernels.columns import Columns
 from jaxgp_kernels.cpu.loops import put, repeat
 from jaxgp_kernels.encoding import Encoding
 from jaxgp_kernels.losses import Loss
 from jaxgp_kernels.lowering import LEFT, OPERATOR, RIGHT, constant_ranks
 from jaxgp_kernels.portable.blocks import Group, by_groups, over_tiles
+from jaxgp_kernels.portable.columns import Columns
 from jaxgp_kernels.portable.interpreter import chosen, empty_slots, read, run
-from jaxgp_kernels.slopes import slope_along, weighted_rows
+from jaxgp_kernels.portable.slopes import slope_along, weighted_rows
 
 
 def normal_equations(

@@ -11,20 +11,21 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jaxtyping import Float
 
-from jaxgp_kernels.columns import Columns
 from jaxgp_kernels.cpu.interpreter import weighted_loss
 from jaxgp_kernels.cpu.loops import put, repeat
 from jaxgp_kernels.encoding import Encoding
 from jaxgp_kernels.losses import Loss
 from jaxgp_kernels.lowering import LEFT, OPERATOR, RIGHT
 from jaxgp_kernels.portable.blocks import Group, by_groups, over_tiles
-from jaxgp_kernels.slopes import apply
+from jaxgp_kernels.portable.columns import Columns
+from jaxgp_kernels.portable.slopes import apply
 
 Slots = Float[Array, "length formulas tile"]
 
 
 def values(tokens: Array, constants: Array, X: Array, *, encoding: Encoding) -> Float[Array, "formulas rows"]:
-    table = Columns.of(X, X[:, 0], X[:, 0])  # the target and the weights go unread
+    unread = jnp.zeros(len(X), X.dtype)
+    table = Columns.of(X, unread, unread)
 
     def of_group(group: Group, tile: int) -> Array:
         def store(state: tuple[Array, Slots], rows: Columns, first: Array) -> tuple[Array, Slots]:

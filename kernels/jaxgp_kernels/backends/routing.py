@@ -1,4 +1,4 @@
-"""Hands work to the back end that suits the device in use."""
+"""Sends each call one of two ways: to threads on a lone CPU, or else to every device's share of the rows."""
 
 import functools
 from collections.abc import Callable
@@ -9,8 +9,9 @@ import numpy as np
 from jax import Array
 from jax.tree_util import Partial
 
-from jaxgp_kernels import fitting
-from jaxgp_kernels.choosing import backend_for
+from jaxgp_kernels.backends import fitting
+from jaxgp_kernels.backends.choosing import backend_for
+from jaxgp_kernels.backends.per_device import Shard, is_one_cpu, on_shards
 from jaxgp_kernels.cpu import gradients, interpreter, least_squares
 from jaxgp_kernels.cpu.loops import wide_jit
 from jaxgp_kernels.cpu.threads import across_cores, in_batches
@@ -19,7 +20,6 @@ from jaxgp_kernels.encoding import Encoding
 from jaxgp_kernels.losses import Loss
 from jaxgp_kernels.padding import padded
 from jaxgp_kernels.sharding import Table, beside, place_rows
-from jaxgp_kernels.shards import Shard, is_one_cpu, on_shards
 from jaxgp_kernels.tiles import Tiles
 
 BATCH = 64
@@ -31,7 +31,8 @@ _cut = jax.jit(Tiles.cut)
 
 def values(tokens: Array, constants: Array, X: Array, *, encoding: Encoding) -> Array:
     if not is_one_cpu(X):
-        return on_shards(Shard.values, (X, X[:, 0], None), encoding, tokens, constants)
+        unread = X[:, :0].sum(axis=1)  # a target that lies where `X` does, even if that has no column
+        return on_shards(Shard.values, (X, unread, None), encoding, tokens, constants)
     kernel = functools.partial(interpreter.values, X=X, encoding=encoding)
     return _on_cpu(kernel, tokens, constants, X)
 
@@ -57,9 +58,8 @@ def by_least_squares(
     problem = _tiles(*table), steps, tolerance
 
     def fit(tokens: Array, constants: Array) -> Array:
-        return least_squares.least_squares(tokens, constants, *problem, encoding=encoding, capacity=capacity)[
-            0
-        ]
+        fits = least_squares.least_squares(tokens, constants, *problem, encoding=encoding, capacity=capacity)
+        return fits[0]
 
     return _on_cpu(fit, tokens, constants, table[0], steps)
 

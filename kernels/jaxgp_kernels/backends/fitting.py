@@ -8,11 +8,11 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jaxtyping import Float
 
+from jaxgp_kernels.backends.per_device import Shard
 from jaxgp_kernels.cpu.least_squares import FIRST_DAMPING, MOST_DAMPING
 from jaxgp_kernels.encoding import FIXED
 from jaxgp_kernels.losses import Loss
 from jaxgp_kernels.lowering import constant_ranks
-from jaxgp_kernels.shards import Shard
 
 Constants = Float[Array, "formulas length"]
 

@@ -10,6 +10,7 @@ from jax import Array
 
 from jaxgp_kernels.cpu.loops import is_tracing
 from jaxgp_kernels.devices import Device
+from jaxgp_kernels.sharding import devices_for
 
 FUSED_BY_DEFAULT = False
 """Whether Hopper and later get the fused kernel unasked. Set it once the `gpu` tests have passed on one."""
@@ -43,7 +44,7 @@ def backend_for(device: Device) -> str:
 def backends_for(X: Array) -> tuple[str, ...]:
     """The back end for a table. A `jit` hides where it lies, so the CPU's may have to come first."""
     if not is_tracing():
-        return (backend_for(next(iter(X.sharding.device_set))),)
+        return (backend_for(next(iter(devices_for(X)))),)
     device = jax.local_devices()[0]
     return (backend_for(device),) if device.platform == "cpu" else ("cpu", backend_for(device))
 

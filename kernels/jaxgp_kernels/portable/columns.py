@@ -18,4 +18,5 @@ class Columns(NamedTuple):
     @classmethod
     def of(cls, X: Array, y: Array, weights: Array) -> "Columns":
         padding = (0, -len(X) % ALIGNMENT)
-        return cls(jnp.pad(X.T, [(0, 0), padding]), jnp.pad(y, padding), jnp.pad(weights, padding))
+        spare = (0, 0 if X.shape[1] else 1)  # every operand reads a feature, also if it then discards it
+        return cls(jnp.pad(X.T, [spare, padding]), jnp.pad(y, padding), jnp.pad(weights, padding))

@@ -9,8 +9,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.sharding import PartitionSpec
 
-from jaxgp_kernels.choosing import backends_for
-from jaxgp_kernels.columns import Columns
+from jaxgp_kernels.backends.choosing import backends_for
 from jaxgp_kernels.cpu import interpreter as cpu_interpreter
 from jaxgp_kernels.cpu import sums
 from jaxgp_kernels.cpu.interpreter import finite_or_worst
@@ -20,6 +19,7 @@ from jaxgp_kernels.encoding import Encoding
 from jaxgp_kernels.gpu import fallback
 from jaxgp_kernels.losses import Loss
 from jaxgp_kernels.portable import derivatives, interpreter
+from jaxgp_kernels.portable.columns import Columns
 from jaxgp_kernels.sharding import ROWS, Table, beside, filled, mesh_of
 
 
