@@ -6,11 +6,14 @@ A job takes this process's rows and returns an array. `test_devices.py` checks e
 import json
 import os
 import re
+import signal
 import sys
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pandas as pd
+import pytest
 
 from jaxgp import FormulaRegressor, GMDHRegressor, Population, SymbolicRegressor, evolution, fitness, refine
 from jaxgp_kernels import backends
@@ -78,11 +81,33 @@ def known_formula(X, y, weights, device):
     return model.constants().to_numpy()
 
 
+def stopped_on_one_host(X, y, weights, device):
+    """By columns in another order, and by Ctrl-C."""
+    is_last = jax.process_index() == jax.process_count() - 1
+    if jax.process_count() > 1:
+        with pytest.raises(ValueError, match="same columns, in the same order"):
+            GMDHRegressor(device=device).fit(pd.DataFrame(X, columns=list("ba" if is_last else "ab")), y)
+    model = SymbolicRegressor(generations=9, device=device)
+    model.fit(
+        X, y, callback=lambda step, *_: signal.raise_signal(signal.SIGINT) if is_last and step == 2 else None
+    )
+    return len(model.history_)
+
+
 def network_is_good(X, y, weights, device):
     return 1.0 * (GMDHRegressor(device=device, max_layers=2).fit(X, y, weights).score(*table()[:2]) > 0.95)
 
 
-JOBS = [losses, constants, normal_equations, evolved_losses, found_law, known_formula, network_is_good]
+JOBS = [
+    losses,
+    constants,
+    normal_equations,
+    evolved_losses,
+    found_law,
+    known_formula,
+    stopped_on_one_host,
+    network_is_good,
+]
 
 if __name__ == "__main__":
     process, processes, port = map(int, sys.argv[1:4])

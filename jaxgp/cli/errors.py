@@ -33,6 +33,8 @@ def check_output(output: Path | None, *inputs: str | Path) -> None:
     """Refuse before the work, rather than after it."""
     if output is None:
         return
+    if output.suffix.lower() in (".xlsx", ".xls", ".ods", ".parquet"):
+        raise ValueError(f"The output is text, so {output} would not open; name a .csv, .tsv or .json file")
     if output.is_dir():
         raise ValueError(f"The output {output} is a folder; give a file name")
     if not os.access(output if output.exists() else output.parent, os.W_OK):

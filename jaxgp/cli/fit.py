@@ -2,6 +2,7 @@
 
 import importlib.util
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -70,21 +71,21 @@ def fit(
             guesses=guess or None,
             model_selection=model_selection,
             expression=formula,
-            start={name: float(value) for name, value in _pairs("start", start).items()} or None,
+            start={name: _number(name, value) for name, value in _pairs("start", start).items()} or None,
             checkpoint=checkpoint,
             device=device,
             **{name: text and _from_json(name, text) for name, text in limits.items()},
         )
         if plot:
             _check_plot(plot)
-        if unit and not hasattr(model, "latex_table"):
+        if unit and (formula or strategy == "gmdh"):
             raise ValueError("--unit applies only to a search for a formula")
         from jaxgp import read_table
 
         X, y, weights = read_table(
             table,
             target,
-            columns=columns or None,
+            columns=columns or (_named_in(formula, operators) if formula else None),
             drop=drop or (),
             weight=weight,
             sheet=sheet,
@@ -103,10 +104,26 @@ def fit(
             model.plot(X, y).savefig(plot, dpi=150)
 
 
+def _named_in(formula: str, operators: str | None) -> Callable[[str], bool]:
+    """A gap in a column that a known formula does not use must cost no row."""
+    from jaxgp import Formula
+    from jaxgp.estimators.parameters import resembles
+
+    names = Formula.parse(formula, None, operators).variables
+    return lambda column: any(resembles(name, column) for name in names)
+
+
 def _pairs(option: str, given: list[str] | None) -> dict[str, str]:
     if wrong := [pair for pair in given or () if "=" not in pair]:
         raise ValueError(f"--{option} takes name=value, not {wrong[0]!r}")
     return {name.strip(): value for name, _, value in (pair.rpartition("=") for pair in given or ())}
+
+
+def _number(name: str, text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise ValueError(f"--start needs a number for {name!r}, not {text!r}") from None
 
 
 def _from_json(name: str, text: str) -> Any:

@@ -19,6 +19,9 @@ def predict(
         float | None,
         typer.Option(help="Add the ends of the prediction interval at this level, such as 0.95."),
     ] = None,
+    weight: Annotated[
+        str | None, typer.Option(help="The column of the rows' weights, for --interval.")
+    ] = None,
     sheet: Sheet = None,
     decimal: Decimal = None,
 ) -> None:
@@ -35,7 +38,7 @@ def predict(
         fitted = load(model)
         if interval is not None and not hasattr(fitted, "predict_interval"):
             raise ValueError("A GMDH network has no prediction intervals")
-        needed = fitted.formula(index).variables
+        needed = list(dict.fromkeys([*fitted.formula(index).variables, *filter(None, [weight])]))
         X, is_complete = read_for_predicting(table, needed, fitted.columns_, sheet, decimal)
         # Matched by name, a frame needs only the columns in use, even if the model was fitted on an array.
         fitted.feature_names_in_ = np.array(fitted.columns_, object)
@@ -46,6 +49,8 @@ def predict(
         if len(X):
             results[0, is_complete] = fitted.predict(X, index)
             if interval is not None:
-                results[1:, is_complete] = fitted.predict_interval(X, interval, index)
+                results[1:, is_complete] = fitted.predict_interval(
+                    X, interval, index, X[weight] if weight else None
+                )
         with replacing(output, binary=True) if output else contextlib.nullcontext(sys.stdout.buffer) as file:
             write_columns(file, dict(zip(names, results, strict=True)))

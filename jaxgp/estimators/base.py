@@ -15,7 +15,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from jaxgp.estimators import model_file, validation
 from jaxgp.estimators.summary import Summary
+from jaxgp.formulas.custom import as_text, operators_from
 from jaxgp.formulas.exports import Exportable
+from jaxgp.tables.names import require_columns
 from jaxgp_kernels.devices import from_every_host
 from jaxgp_kernels.operators import Operator
 
@@ -25,6 +27,15 @@ class Regressor(RegressorMixin, BaseEstimator):
 
     random_state: int | np.random.RandomState | None
     _column_numbers: list[int] | None = None
+
+    def __new__(cls, *_: Any, **options: Any) -> Self:
+        """Python's own error for a misspelt option does not list the right ones."""
+        if options:
+            try:
+                require_columns(options, cls._get_param_names(), "option")
+            except ValueError as error:
+                raise TypeError(str(error)) from None
+        return super().__new__(cls)
 
     def formula(self, index: int | None = None) -> Any:
         """What the model computes."""
@@ -69,12 +80,7 @@ class Regressor(RegressorMixin, BaseEstimator):
         formula = self.formula(index)
         inputs, panels = self._inputs(X, formula), self._panels(X, index)
         if len(formula.variables) == 1:
-            name = panels["x_name"] = formula.variables[0]
-            panels["x"] = (
-                inputs[name]
-                if isinstance(inputs, validation.Columns)
-                else inputs[:, self.columns_.index(name)]
-            )
+            panels |= {"x": self._column(inputs, formula.variables[0]), "x_name": formula.variables[0]}
         prediction, y_name = self.predict(X, index), str(getattr(y, "name", None) or "y")
         y = validation.as_column(y, len(prediction), "the target y")
         return plots.overview(y, prediction, y_name=y_name, **panels)
@@ -83,10 +89,6 @@ class Regressor(RegressorMixin, BaseEstimator):
         """Write the model and its options as JSON, for `jaxgp.load`. A failure leaves the old file whole."""
         check_is_fitted(self)
         options = self._plain_options()
-        options["random_state"] = (
-            self.random_state if isinstance(self.random_state, numbers.Integral) else None
-        )
-        options["device"] = options["device"] if isinstance(options["device"], str) else "auto"
         fields = {"columns": self.columns_, "has_names": hasattr(self, "feature_names_in_"), **self._fields()}
         fields |= {"column_numbers": self._column_numbers} if self._column_numbers else {}
         model_file.write(path, {"estimator": type(self).__name__, "options": options, **fields})
@@ -96,7 +98,15 @@ class Regressor(RegressorMixin, BaseEstimator):
         raise NotImplementedError
 
     def _plain_options(self) -> dict[str, Any]:
-        return self.get_params()
+        """What plain data cannot hold is "custom", or left at its default."""
+        options = self.get_params()
+        if options.get("operators"):
+            options["operators"] = as_text(operators_from(options["operators"]))
+        return options | {
+            "loss": options["loss"] if isinstance(options["loss"], str) else "custom",
+            "device": options["device"] if isinstance(options["device"], str) else "auto",
+            "random_state": self.random_state if isinstance(self.random_state, numbers.Integral) else None,
+        }
 
     def _fields(self) -> dict[str, Any]:
         """What the fit learned, as plain data."""
@@ -129,6 +139,11 @@ class Regressor(RegressorMixin, BaseEstimator):
             expected = f"{type(self).__name__} is expecting {self.n_features_in_} features as input"
             raise ValueError(f"X has {X.shape[1]} features, but {expected}")
         return X
+
+    def _column(self, inputs: Any, name: str) -> np.ndarray:
+        return (
+            inputs[name] if isinstance(inputs, validation.Columns) else inputs[:, self.columns_.index(name)]
+        )
 
     @staticmethod
     def _defined(values: np.ndarray, *others: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -10,6 +10,8 @@ from jaxgp.estimators.base import Regressor
 from jaxgp.estimators.model_file import field, matrix, number
 from jaxgp.fitting.uncertainty import Uncertainty
 
+CHUNK = 32_768
+
 
 class IntervalRegressor(Regressor):
     def predict_interval(
@@ -17,19 +19,21 @@ class IntervalRegressor(Regressor):
     ) -> tuple[np.ndarray, np.ndarray]:
         """`(low, high)`, between which a new measurement falls with the chance `level`.
 
-        `sample_weight` says how precise the new rows are, on the scale of `fit`'s. The default is the mean.
+        `sample_weight` says how precise the new rows are, on the scale of `fit`'s.
+        By default they are a mix like the table's.
         """
         if not (isinstance(level, numbers.Real) and 0 < level < 1):
             raise ValueError(f"level must be between 0 and 1, such as 0.95, not {level!r}")
         formula, uncertainty = self.formula(index), self._place_uncertainty(index)
         inputs = self._inputs(X, formula)
         values = formula(inputs)
-        reach = uncertainty.reach(
-            lambda change: formula.with_numbers(formula.numbers + change)(inputs) - values,
-            values,
-            level,
-            validation.as_weights(sample_weight, len(values)),
-        )
+        weights, reach = validation.as_weights(sample_weight, len(values)), np.empty(len(values))
+        used = formula.without_unused_columns()
+        for part in (slice(first, first + CHUNK) for first in range(0, len(values), CHUNK)):
+            rows = np.transpose([*(self._column(inputs, name)[part] for name in used.columns), values[part]])
+            reach[part] = uncertainty.reach(
+                used.nodes, rows, level, None if weights is None else weights[part]
+            )
         low, high = self._defined(values, values - reach, values + reach)[1:]
         return low, high
 

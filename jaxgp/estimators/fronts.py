@@ -45,6 +45,10 @@ class FrontRegressor(IntervalRegressor):
         )
 
     @property
+    def formula_(self) -> Formula:
+        return self.formula()
+
+    @property
     def params_(self) -> dict[str, float]:
         return self.constants()["value"].to_dict()
 
@@ -76,7 +80,7 @@ class FrontRegressor(IntervalRegressor):
             "size": list(front.complexity),
             name: list(front.loss**power),
             **held_out,
-            "R2": list(front.r2),
+            "R2": list(front.r2.round(6) + 0.0),
         }
 
     def _index(self, index: int | None) -> int:
@@ -105,7 +109,7 @@ class FrontRegressor(IntervalRegressor):
         self, formulas: list[Formula], figures: list[dict], details: dict[int, Detail], chosen: int
     ) -> Self:
         """`figures` has each formula's `complexity`, `loss`, `r2`, and perhaps `held_out`."""
-        self.formulas_, self.best_index_, self.formula_ = formulas, chosen, formulas[chosen]
+        self.formulas_, self.best_index_ = formulas, chosen
         self.equations_, self._details = pd.DataFrame(figures), details
         self.equations_.insert(3, "equation", list(map(str, formulas)))
         return self
@@ -137,7 +141,8 @@ class FrontRegressor(IntervalRegressor):
                 details[at] = Detail(uncertainty_from(member.get("uncertainty"), count), units)
             formulas.append(formula)
             names = ["loss", "r2", *["held_out"] * ("held_out" in member)]
-            complexity = field(member, "complexity", int, float) if "complexity" in member else formula.size
+            size = number(member, "complexity") if "complexity" in member else float(formula.size)
+            complexity = int(size) if size.is_integer() and size < 1e9 else size
             figures.append({"complexity": complexity} | {name: number(member, name) for name in names})
         return self._adopt(formulas, figures, details, chosen)
 

@@ -11,6 +11,7 @@ from jaxgp.estimators.model_file import field, number, numbers
 from jaxgp.estimators.settings import computing
 from jaxgp.estimators.summary import Summary
 from jaxgp.estimators.validation import Table, require_choice, require_no_index, require_whole
+from jaxgp.fitting.losses import require_defined
 from jaxgp.gmdh.growing import Settings, grow
 from jaxgp.gmdh.network import Network, Unit
 from jaxgp_kernels.operators import Operator
@@ -75,8 +76,7 @@ class GMDHRegressor(Regressor):
         )
         with computing(self.device, self.n_jobs):
             rows, columns, has_names, labels = Table.checked(X, y, sample_weight)
-            if self.loss == "relative" and rows.extremes.has_zero[-1]:
-                raise ValueError("The relative loss is undefined where the target is 0")
+            require_defined(self.loss, rows)
             self.network_ = grow(rows, columns, settings, self._seed())
         self._know_columns(columns, has_names, labels)
         return self

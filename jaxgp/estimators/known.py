@@ -1,8 +1,5 @@
 """The estimator that fits the parameters of a formula that the user knows."""
 
-import difflib
-import numbers
-import re
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
@@ -14,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from jaxgp.estimators import model_file, validation
 from jaxgp.estimators.estimates import IntervalRegressor, uncertainty_from, uncertainty_record
+from jaxgp.estimators.parameters import array_columns, as_table, parameters_among, start_and_bounds
 from jaxgp.estimators.settings import computing
 from jaxgp.estimators.summary import Summary
 from jaxgp.estimators.validation import Table
@@ -21,10 +19,9 @@ from jaxgp.fitting.known import Template, fit_parameters, uncertainty_of
 from jaxgp.fitting.losses import loss_for
 from jaxgp.fitting.starts import best_start
 from jaxgp.fitting.uncertainty import Uncertainty
-from jaxgp.formulas.custom import as_text, definitions_of, operators_from
-from jaxgp.formulas.formula import Formula, numbered_columns
+from jaxgp.formulas.custom import definitions_of, known_beside
+from jaxgp.formulas.formula import Formula
 from jaxgp.formulas.parsing import parse
-from jaxgp.tables.names import require_columns
 from jaxgp_kernels.operators import Operator
 
 MOST_NODES, MOST_PLACES = 2048, 255
@@ -82,26 +79,38 @@ class FormulaRegressor(IntervalRegressor):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """A row's weight is the inverse of its variance, up to a common factor."""
-        own = operators_from(self.operators) if self.operators else ()
-        names = parse(self.expression, None, own)[1]
+        own = known_beside(self.operators)
+        names, start = parse(self.expression, None, own)[1], self.start or {}
         for option in ("start", "bounds"):
             if not isinstance(getattr(self, option), Mapping | None):
                 raise ValueError(f"{option} must be a dict by parameter, not {getattr(self, option)!r}")
+        X, target = as_table(X, names), getattr(y, "name", None)
+        if present := validation.column_names(X):  # the other columns may hold anything
+            parameters_among(names, present, start, target)
+            X = X if set(present) <= set(names) else X[[name for name in present if name in names]]
         with computing(self.device):
-            rows, columns, has_names, labels = Table.checked(_as_table(X, names), y, sample_weight)
-            columns = columns if has_names else _array_columns(names, rows.width, self.start or {})
-            parameters = self._parameters(names, columns)
+            rows, columns, has_names, labels = Table.checked(X, y, sample_weight)
+            columns = columns if has_names else array_columns(names, rows.width, start)
+            parameters = parameters_among(names, columns, start, target)
             template, loss = _template(self.expression, columns, parameters, own), loss_for(self.loss, rows)
-            start, bounds = self._checked_start(parameters)
-            if np.isnan(start).any():
-                start = best_start(template, start, rows, bounds, loss, self._seed())
-            values, has_converged = fit_parameters(template, start, rows, bounds, loss)
+            first, bounds = start_and_bounds(parameters, start, self.bounds or {})
+            if np.isnan(first).any():
+                first = best_start(template, first, rows, bounds, loss, self._seed())
+            values, has_converged = fit_parameters(template, first, rows, bounds, loss)
             uncertainty = uncertainty_of(template, values, rows, loss)
         if not has_converged:
             warnings.warn(
                 "The fit was still improving when it stopped; try another start", ConvergenceWarning, 2
             )
-        self._know_columns(columns, has_names, labels)
+        if loose := [
+            name for name, is_open in zip(parameters, uncertainty.undetermined, strict=True) if is_open
+        ]:
+            doubt = (
+                f"The rows do not determine {', '.join(loose)} here: drop a parameter, or try another start"
+            )
+            warnings.warn(doubt, ConvergenceWarning, 2)
+        self._know_columns(present or columns, has_names, labels)
+        template = _template(self.expression, self.columns_, parameters, own)
         return self._adopt(
             self.expression, template, dict(zip(parameters, values.tolist(), strict=True)), uncertainty
         )
@@ -124,46 +133,14 @@ class FormulaRegressor(IntervalRegressor):
             [f"{x:.8g}" for x in self.params_.values()],
             [f"{x:.3g}" for x in self.stderr_.values()],
         )
-        return Summary({"value": values, "stderr": errors, "parameter": list(self.params_)})
+        bounds = self.bounds if isinstance(self.bounds, Mapping) else {}
+        names = [name + " (at a bound)" * (x in bounds.get(name, ())) for name, x in self.params_.items()]
+        return Summary({"value": values, "stderr": errors, "parameter": names})
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.regressor_tags.poor_score = True  # on a table that the formula was not written for
         return tags
-
-    def _parameters(self, names: Sequence[str], columns: Sequence[str]) -> list[str]:
-        parameters = [name for name in names if name not in columns]
-        for option in (self.start, self.bounds):
-            require_columns(option or (), parameters, "parameter")
-        unused = {column.lower(): column for column in columns if column not in names}
-        for name in (name for name in parameters if name not in (self.start or ()) and len(name) > 2):
-            if close := difflib.get_close_matches(name.lower(), unused, n=1, cutoff=0.8):
-                raise ValueError(
-                    f"Is {name!r} the column {unused[close[0]]!r}? If it is a parameter, put it in start"
-                )
-        if not parameters or len(parameters) == len(names):
-            lacking = "column" if parameters else "parameter"
-            raise ValueError(f"The formula names no {lacking}; the columns are {', '.join(columns[:20])}")
-        return [*(self.start or ()), *(name for name in parameters if name not in (self.start or ()))]
-
-    def _checked_start(self, parameters: Sequence[str]) -> tuple[np.ndarray, tuple]:
-        lines = []
-        for name in parameters:
-            value, ends = (self.start or {}).get(name), (self.bounds or {}).get(name, (None, None))
-            if np.array(ends, object).shape != (2,) or not all(
-                isinstance(x, numbers.Real | None) for x in (value, *ends)
-            ):
-                raise ValueError(
-                    f"{name!r} needs a number to start from and a pair for bounds, not {value!r}, {ends!r}"
-                )
-            low, high = -np.inf if ends[0] is None else ends[0], np.inf if ends[1] is None else ends[1]
-            if not (low < high and (value is None or (low <= value <= high and np.isfinite(value)))):
-                raise ValueError(
-                    f"{name!r} needs a finite start between rising bounds, not {value} in {ends}"
-                )
-            lines.append([np.nan if value is None else value, low, high])
-        start, *bounds = np.array(lines, float).T
-        return start, tuple(bounds)
 
     def _adopt(
         self, text: str, template: Template, params: dict[str, float], uncertainty: Uncertainty
@@ -175,16 +152,10 @@ class FormulaRegressor(IntervalRegressor):
         return self
 
     def _inputs(self, X: Any, formula: Any) -> Any:
-        return super()._inputs(_as_table(X, self.columns_) if len(self.columns_) == 1 else X, formula)
+        return super()._inputs(as_table(X, self.columns_) if len(self.columns_) == 1 else X, formula)
 
     def _place_uncertainty(self, index: int | None) -> Uncertainty:
         return self._uncertainty._replace(directions=self._uncertainty.directions[:, self._places])
-
-    def _plain_options(self) -> dict[str, Any]:
-        return self.get_params() | {
-            "operators": as_text(operators_from(self.operators)) if self.operators else None,
-            "loss": self.loss if isinstance(self.loss, str) else "custom",
-        }
 
     def _fields(self) -> dict[str, Any]:
         fitted = {
@@ -201,28 +172,6 @@ class FormulaRegressor(IntervalRegressor):
             raise ValueError("a parameter has the name of a column")
         uncertainty = uncertainty_from(document.get("uncertainty"), len(params))
         return self._adopt(text, _template(text, self.columns_, list(params), own), params, uncertainty)
-
-
-def _as_table(X: Any, names: Sequence[str]) -> Any:
-    """A lone column may come as a vector, unless the formula numbers its columns."""
-    if "x0" in names or hasattr(X, "columns") or np.ndim(X) != 1:
-        return X
-    return X.to_frame() if getattr(X, "name", None) in names else np.asanyarray(X)[:, None]
-
-
-def _array_columns(names: Sequence[str], width: int, start: Mapping[str, Any]) -> tuple[str, ...]:
-    others = [name for name in names if name not in start]
-    if numbered := [
-        int(name[1:]) for name in others if re.fullmatch(r"x[0-9]{1,6}", name) and "x" not in others
-    ]:
-        if max(numbered) > width or (max(numbered) == width and 0 in numbered):
-            raise ValueError(f"The formula needs x{max(numbered)}, but X has {width} feature(s)")
-        return numbered_columns(width + 1)[1:] if max(numbered) == width else numbered_columns(width)
-    if width > 1 or not ("x" in others or len(others) == 1):
-        raise ValueError(
-            f"Which of {others} are X's {width} columns? Call them x0, x1, ... or pass a data frame"
-        )
-    return ("x",) if "x" in others else tuple(others)
 
 
 def _template(

@@ -59,4 +59,9 @@ def _restored(document: dict[str, Any], given: dict[str, Operator]) -> Any:
         if not isinstance(text, str) and operator not in given:
             raise _Missing(repr(operator))
         own.append(from_text(text) if isinstance(text, str) else given[operator])
+    if given and isinstance(
+        options.get("operators"), str
+    ):  # which only names them, so could not be fitted again
+        names, _, definitions = options["operators"].partition(";")
+        model.set_params(operators=[*(given.get(name, name) for name in names.split()), definitions])
     return model._restore(document, own)

@@ -82,9 +82,9 @@ def guesses_from(
 
 
 def as_texts(guesses: Any) -> list[str]:
-    return list(
-        map(str, guesses if isinstance(guesses, Iterable) and not isinstance(guesses, str) else [guesses])
-    )
+    if isinstance(guesses, str) or not isinstance(guesses, Iterable):
+        return [] if guesses is None else [str(guesses)]
+    return list(map(str, guesses))
 
 
 def selected(front: Sequence[Member], complexities: Sequence[float], model_selection: str) -> int:

@@ -4,6 +4,7 @@ import math
 import numbers
 import os
 import time
+import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, Self
 
@@ -21,7 +22,7 @@ from jaxgp.estimators.validation import Table, require_choice, require_whole
 from jaxgp.evolution import Report, Strategy, Task
 from jaxgp.evolution.driver import Callback, run
 from jaxgp.fitting.losses import loss_for
-from jaxgp.formulas.custom import as_text, operators_from
+from jaxgp.formulas.custom import operators_from
 from jaxgp.formulas.formula import Formula
 from jaxgp.formulas.nodes import Nodes
 from jaxgp.formulas.units import Units
@@ -199,7 +200,13 @@ class SymbolicRegressor(FrontRegressor):
             self._know_columns(columns, has_names, labels)
             generations = pd.RangeIndex(1, len(history) + 1, name="generation")
             self.history_ = pd.DataFrame(history, generations, ["best_fitness", "mean_fitness", "diversity"])
-            return self._adopt_front(front, task)
+            self._adopt_front(front, task)
+        if was_interrupted:
+            warnings.warn(
+                f"The search was interrupted after {len(history)} steps; this is its best so far",
+                stacklevel=2,
+            )
+        return self
 
     def _checked_strategy(self) -> Strategy:
         if self.max_time is not None and not (isinstance(self.max_time, numbers.Real) and self.max_time > 0):
@@ -226,17 +233,17 @@ class SymbolicRegressor(FrontRegressor):
             *(steering.rules_from(*limits, operators, units), guesses),
         )
         language = Language(task)
-        for forms in steering.guesses_from(self.guesses, table.columns, operators) if self.guesses else ():
+        for forms in steering.guesses_from(self.guesses, table.columns, operators):
             if not any(
                 language.allows(language.read(nodes)) or language.allows_nodes(nodes) for nodes in forms
             ):
-                guess = Formula(forms[0], table.columns)
                 raise ValueError(
-                    f"The guess {guess} breaks the operators, max_size, the constraints or the units"
+                    f"The guess {Formula(forms[0], table.columns)} {language.objection(forms[0])}"
                 )
             guesses += forms
         if self.warm_start and hasattr(self, "formulas_"):
-            guesses += [formula.with_columns(table.columns).nodes for formula in self.formulas_]
+            usable = [formula for formula in self.formulas_ if set(formula.variables) <= set(table.columns)]
+            guesses += [formula.with_columns(table.columns).nodes for formula in usable]
         return task
 
     def _adopt_front(self, front: list[Member], task: Task) -> Self:
@@ -261,10 +268,8 @@ class SymbolicRegressor(FrontRegressor):
         )
 
     def _plain_options(self) -> dict[str, Any]:
-        return self.get_params() | {
+        return super()._plain_options() | {
             "strategy": self.strategy if isinstance(self.strategy, str) else "custom",
-            "operators": None if self.operators is None else as_text(operators_from(self.operators)),
-            "loss": self.loss if isinstance(self.loss, str) else "custom",
-            "guesses": steering.as_texts(self.guesses) if self.guesses else None,
+            "guesses": None if self.guesses is None else steering.as_texts(self.guesses),
             "checkpoint": None,  # a loaded model must not write where a file tells it to
         }

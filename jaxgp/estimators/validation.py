@@ -4,6 +4,7 @@ import collections
 import math
 import numbers
 import warnings
+import zlib
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from sklearn.utils import check_array
 from jaxgp.fitting.rows import Rows
 from jaxgp.formulas.formula import numbered_columns
 from jaxgp.tables.names import require_columns
+from jaxgp_kernels.devices import from_every_host
 
 _CHUNK = 16_384
 LARGEST_TARGET = 1e100
@@ -65,6 +67,8 @@ class Table(NamedTuple):
     @classmethod
     def checked(cls, X: Any, y: Any, weights: Any) -> "Table":
         names, labels, X = column_names(X), column_numbers(X), as_rows(X)
+        if np.ptp(from_every_host(zlib.crc32(repr([names, labels]).encode()))):
+            raise ValueError("The hosts' tables must have the same columns, in the same order")
         rows = Rows(X, as_target(y, len(X)), as_weights(weights, len(X)))
         return cls(rows, tuple(names or numbered_columns(X.shape[1])), names is not None, labels)
 

@@ -7,7 +7,6 @@ from jaxgp.evolution.create import Leaves, full_or_free, half_and_half, random_g
 from jaxgp.evolution.cross import point_recombination, subtree_crossover
 from jaxgp.evolution.driver import evolve, evolve_many
 from jaxgp.evolution.generational import (
-    absolute_error,
     expressed_by,
     generational,
     mean_loss,
@@ -20,6 +19,7 @@ from jaxgp.evolution.state import Scored, State
 from jaxgp.evolution.strategy import Report, Strategy, Task
 from jaxgp.evolution.survive import best_of_both, children_only, keep_elite, restart_when_converged
 from jaxgp.evolution.vary import Adaptive, chain, one_of, redrawn
+from jaxgp.fitting.losses import absolute_error
 from jaxgp_kernels.operators import operators_named
 
 __all__ = [

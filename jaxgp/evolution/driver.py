@@ -1,17 +1,22 @@
 """The one loop that runs every strategy."""
 
+import contextlib
 import itertools
 import math
+import signal
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from signal import SIGINT
 from typing import Any, Protocol
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from jaxgp.evolution.strategy import Report, Strategy, Task
-from jaxgp_kernels.devices import from_every_host
+from jaxgp_kernels.devices import from_every_host, spans_hosts
 
 Callback = Callable[[int, Any, Report], bool | None]
 """Called with `(generation, state, report)` after each step; returning true stops the search."""
@@ -50,20 +55,32 @@ def run(
     limit = generations if has_budget else strategy.generations
     state = strategy.init(jax.random.fold_in(key, 0), task)
     state, done = checkpoint.resume(strategy, state) if checkpoint else (state, 0)
-    try:
+    with contextlib.suppress(KeyboardInterrupt), _deferring_ctrl_c() as pressed:
         for generation in itertools.islice(itertools.count(1), done, limit):
             state, report = strategy.step(jax.random.fold_in(key, generation), state)
             is_called_off = (
                 bool(callback and callback(generation, state, report)) or time.monotonic() >= task.deadline
             )
+            is_called_off, was_pressed = from_every_host(np.array([is_called_off, bool(pressed)])).any(axis=0)
             is_finished = report.is_solved or (report.is_stalled and not has_budget) or generation == limit
-            if from_every_host(is_called_off).any() or is_finished:
-                break
+            if is_called_off or was_pressed or is_finished:
+                return state, bool(was_pressed)
             if checkpoint:
                 checkpoint.offer(state)
-    except KeyboardInterrupt:
-        return state, True
-    return state, False
+        return state, False
+    return state, True
+
+
+@contextlib.contextmanager
+def _deferring_ctrl_c() -> Iterator[list[int]]:
+    """Hosts must leave the loop at the same step, so among several, Ctrl-C is only noted."""
+    pressed: list[int] = []
+    with contextlib.ExitStack() as stack:
+        if spans_hosts() and threading.current_thread() is threading.main_thread():
+            stack.callback(
+                signal.signal, SIGINT, signal.signal(SIGINT, lambda number, _: pressed.append(number))
+            )
+        yield pressed
 
 
 def evolve_many(

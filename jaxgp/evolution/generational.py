@@ -24,10 +24,6 @@ Score = Callable[[Population, Array, Array, Array | None], Scored]
 """`(population, X, y, weights) -> scored`; it may also change the formulas."""
 
 
-def absolute_error(prediction: Array, target: Array) -> Array:
-    return jnp.abs(prediction - target)
-
-
 def mean_loss(loss: Loss = squared_error) -> Score:
     return lambda population, *table: Scored(population, fitness(population, *table, loss=loss))
 

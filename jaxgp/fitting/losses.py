@@ -11,6 +11,7 @@ from jax import Array
 from jax.tree_util import Partial
 
 from jaxgp.fitting.rows import Rows
+from jaxgp.formulas.tracing import traced_afresh
 from jaxgp_kernels.host_calls import on_host
 from jaxgp_kernels.losses import Loss, linearized
 
@@ -28,30 +29,34 @@ def loss_for(option: str | Callable[..., Any], rows: Rows) -> Loss | None:
         raise ValueError(
             f"Unknown loss {option!r}. Choose from {', '.join(map(repr, NAMES))}, or pass a function"
         )
-    if option in ("relative", "log") and rows.extremes.has_zero[-1]:
-        raise ValueError(f"The {option} loss is undefined where the target is 0")
-    if option == "log" and rows.extremes.least[-1] < 0 < rows.extremes.greatest[-1]:
-        raise ValueError("The log loss needs a target of one sign")
+    require_defined(option, rows)
     if option == "huber":
-        y = rows.take(rows.draw(4096)).y
+        y = rows.sample(4096).y
         deviations = np.abs(y - np.median(y))
         return Partial(huber, HUBER_SHARE * np.float64(np.median(deviations) or deviations.mean() or 1))
     return {
         "squared": None,
-        "absolute": Partial(absolute),
+        "absolute": Partial(absolute_error),
         "relative": Partial(relative),
         "log": Partial(log),
     }[option]
 
 
+def require_defined(option: str, rows: Rows) -> None:
+    if option in ("relative", "log") and rows.extremes.has_zero[-1]:
+        raise ValueError(f"The {option} loss is undefined where the target is 0")
+    if option == "log" and rows.extremes.least[-1] < 0 < rows.extremes.greatest[-1]:
+        raise ValueError("The log loss needs a target of one sign")
+
+
 def on_rows(
-    loss: Loss, prediction: np.ndarray, target: np.ndarray
+    loss: Loss | None, prediction: np.ndarray, target: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """`linearized`, on NumPy arrays."""
     return on_host(functools.partial(_linearized, loss), prediction, target)
 
 
-def slopes(loss: Loss, prediction: np.ndarray, target: np.ndarray) -> np.ndarray:
+def loss_slopes(loss: Loss, prediction: np.ndarray, target: np.ndarray) -> np.ndarray:
     _, roots, residuals = on_rows(loss, prediction, target)
     return -2 * roots * residuals
 
@@ -64,7 +69,7 @@ def _less(by: Array, loss: Loss, prediction: Array, target: Array) -> Array:
     return loss(prediction, target) - by
 
 
-def absolute(prediction: Array, target: Array) -> Array:
+def absolute_error(prediction: Array, target: Array) -> Array:
     return jnp.abs(prediction - target)
 
 
@@ -82,12 +87,11 @@ def huber(delta: Array, prediction: Array, target: Array) -> Array:
 
 
 def _checked(function: Callable[..., Any]) -> Loss:
-    rows = jax.ShapeDtypeStruct((3,), float)
     try:
-        result = jax.eval_shape(function, rows, rows)
+        traced, snapshot = traced_afresh(function, *np.ones((2, 3)))
     except TypeError as error:
         cause = str(error).splitlines()[0]
         raise ValueError(f"The loss must be a jax.numpy function of (prediction, target). {cause}") from None
-    if getattr(result, "shape", None) != rows.shape or result.dtype.kind != "f":
+    if [(value.shape, value.dtype.kind) for value in traced.out_avals] != [((3,), "f")]:
         raise ValueError("The loss must give one floating-point number for each row, not their sum or mean")
-    return Partial(function)
+    return Partial(snapshot)

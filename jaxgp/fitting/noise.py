@@ -24,11 +24,13 @@ def knee(values: np.ndarray, softness: float) -> float:
     return float(max(ranked[int(softness * len(ranked))], 1e-12 * ranked[-1])) if len(ranked) else 1.0
 
 
-def likeliest_noise(y: np.ndarray, prediction: np.ndarray, weights: np.ndarray) -> tuple[float | None, float]:
+def likeliest_noise(
+    y: np.ndarray, prediction: np.ndarray, weights: np.ndarray, softest: float = SOFTEST
+) -> tuple[float | None, float]:
     """The softness under which the errors are likeliest (None for even noise), and their variance then."""
     squares = weights * (y - prediction) ** 2 / weights.mean()
     best: tuple[float | None, float] = None, float(squares.mean())
-    for softness in (SOFTEST, 0.5, 0.8):
+    for softness in dict.fromkeys([softest, SOFTEST, 0.5, 0.8]):
         uneven = relative_weights(prediction, softness)
         variance = float(np.mean(squares * uneven) * np.exp(2 * EVIDENCE / len(y) - np.log(uneven).mean()))
         if variance < best[1]:

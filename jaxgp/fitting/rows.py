@@ -97,6 +97,10 @@ class Rows:
         """The numbers of `count` rows, or of all, in random order."""
         return np.random.default_rng(seed).choice(self.count, min(count, self.count), replace=False)
 
+    def sample(self, count: int, seed: int = 0) -> Chunk:
+        """That many rows from all over the table, or all, in their order."""
+        return self.take(np.sort(self.draw(count, seed)))
+
     def where(
         self, condition: Callable[[Chunk], np.ndarray], most: int, columns: Sequence[int]
     ) -> np.ndarray:

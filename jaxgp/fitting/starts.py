@@ -16,8 +16,8 @@ def best_start(
     template: Template, given: np.ndarray, rows: Rows, bounds: tuple, loss: Loss | None, seed: int
 ) -> np.ndarray:
     """`given` is NaN where the user gave no start. Later rounds redraw a few parameters of the best fits."""
-    rng, sample = np.random.default_rng(seed), rows.take(np.sort(rows.draw(SAMPLED_ROWS, seed)))
-    leaders, least, agreeing = given[None], np.inf, 0
+    rng, sample = np.random.default_rng(seed), rows.sample(SAMPLED_ROWS, seed)
+    leaders, least, agreeing = given[None], np.array([np.inf]), 0
     for _ in range(ROUNDS):
         parents = leaders[rng.integers(len(leaders), size=GUESSES)]
         is_drawn = np.isnan(parents) | (rng.random(parents.shape) < rng.uniform(0.1, 1, (GUESSES, 1)))
@@ -28,10 +28,13 @@ def best_start(
             fits = template.fit(guesses, sample, bounds, loss, steps, 1e-10)
             ranked = np.argsort(fits.losses, kind="stable")[: len(guesses) // fewer]
             guesses = fits.numbers[ranked]
-        best = fits.losses[ranked[0]]
-        agreeing = 0 if best + 1e-6 * abs(best) < least or best == np.inf else agreeing + 1
-        if best < least:
-            leaders, least = guesses[:4], best
+        pool, losses = np.vstack([leaders, guesses]), np.concatenate([least, fits.losses[ranked]])
+        # Aliases of a frequency, or turns of a phase, fit equally well. The smallest is the one meant.
+        is_tied = losses <= losses.min() + 1e-7 * abs(losses.min())
+        sizes = np.log1p(np.abs(pool)).sum(axis=1)
+        order = np.lexsort([np.where(is_tied, sizes, losses), ~is_tied])[:4]
+        is_news = not is_tied[0] or sizes[order[0]] < sizes[0] - 0.5 or losses.min() == np.inf
+        leaders, least, agreeing = pool[order], losses[order], 0 if is_news else agreeing + 1
         if agreeing == AGREEING_ROUNDS:
             break
     return np.nan_to_num(leaders[0], nan=1)

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
@@ -13,12 +14,21 @@ import numpy as np
 from jaxgp.formulas.nodes import Exact, Node, fold
 from jaxgp.formulas.parsing import parse
 from jaxgp.formulas.printing import to_text
-from jaxgp.formulas.syntax import quoted
-from jaxgp.formulas.tracing import as_nodes
+from jaxgp.formulas.syntax import quoted, sympy_number
+from jaxgp.formulas.tracing import Snapshot, as_nodes, traced_afresh
 from jaxgp_kernels.host_calls import on_host
-from jaxgp_kernels.operators import OPERATORS, SPELLINGS, Operator, operators_named
+from jaxgp_kernels.operators import OPERATORS, SPELLINGS, Operator, operator_named
 
 MOST_OWN, LONGEST_DEFINITION = 11, 200
+PREDEFINED = {
+    "log10": f"log10(a) = log(a)/{math.log(10)}",
+    "log2": f"log2(a) = log(a)/{math.log(2)}",
+    "cosh": "cosh(a) = (exp(a) + exp(-a))/2",
+    "sinh": "sinh(a) = tanh(a)*(exp(a) + exp(-a))/2",  # a difference would lose the digits of a small value
+    "cube": "cube(a) = a**3",
+    "inv": "inv(a) = 1/a",
+}
+"""Common names that need no definition from the user."""
 _HEAD = re.compile(r"\s*(\w+)\s*\(\s*(\w+)\s*(?:,\s*(\w+)\s*)?\)\s*")
 _BUILT_IN = {function: op for op in OPERATORS.values() for function in (op.jax, op.numpy)}
 
@@ -42,6 +52,12 @@ def operators_from(option: Any) -> tuple[Operator, ...]:
             f"You can add up to {MOST_OWN} operators, each with its own name, but there are {own}"
         )
     return (*[op for op in OPERATORS.values() if op in chosen], *own)
+
+
+def known_beside(option: Any) -> tuple[Operator, ...]:
+    """What a formula's text may call besides the built-in operators: the user's, and the predefined ones."""
+    own = own_among(operators_from(option)) if option else ()
+    return (*map(from_text, PREDEFINED.values()), *own)
 
 
 def own_among(nodes: Iterable[Node]) -> tuple[Operator, ...]:
@@ -71,7 +87,12 @@ def _read(item: Any) -> Iterator[Operator]:
         yield _BUILT_IN.get(item) or from_function(getattr(item, "__name__", ""), item)
     else:
         for part in filter(str.strip, str(item).split(";")):
-            yield from [from_text(part.strip())] if "=" in part else operators_named(part)
+            for text in [part.strip()] if "=" in part else part.replace(",", " ").split():
+                yield (
+                    from_text(PREDEFINED.get(text, text))
+                    if "=" in text or text in PREDEFINED
+                    else operator_named(text)
+                )
 
 
 @functools.lru_cache(256)  # the same object for the same text, so that nothing is compiled again
@@ -93,7 +114,7 @@ def from_text(text: str) -> Operator:
 
     def in_sympy(sympy: Any, *x: Any) -> Any:
         return fold(
-            nodes, x.__getitem__, lambda n: sympy.Rational(repr(n)), lambda op, *y: op.sympy(sympy, *y)
+            nodes, x.__getitem__, functools.partial(sympy_number, sympy), lambda op, *y: op.sympy(sympy, *y)
         )
 
     return Operator(
@@ -101,13 +122,11 @@ def from_text(text: str) -> Operator:
     )
 
 
-@functools.lru_cache(256)
 def from_function(name: str, function: Callable[..., Any]) -> Operator:
     """With a definition if the function needs only built-in operators, so that it saves and exports."""
     arity = _arity(_checked_name(name), function)
     try:
-        with jax.enable_x64():
-            traced = jax.make_jaxpr(function)(*[np.float64(1)] * arity)
+        traced, snapshot = traced_afresh(function, *np.ones(arity))
     except (TypeError, IndexError) as error:
         cause = str(error).splitlines()[0]
         raise ValueError(
@@ -117,7 +136,11 @@ def from_function(name: str, function: Callable[..., Any]) -> Operator:
         raise ValueError(f"The operator {name!r} must give one number for each row")
     if nodes := as_nodes(traced, LONGEST_DEFINITION):
         return from_text(_written(name, arity, nodes))
+    return _without_definition(name, arity, snapshot)
 
+
+@functools.lru_cache(256)
+def _without_definition(name: str, arity: int, function: Snapshot) -> Operator:
     def in_jax(*operands: Any) -> jax.Array:
         dtype = jnp.result_type(float, *operands)
         return jnp.vectorize(function)(*[jnp.asarray(x, dtype) for x in operands]).astype(dtype)
@@ -127,7 +150,9 @@ def from_function(name: str, function: Callable[..., Any]) -> Operator:
     def in_sympy(sympy: Any, *operands: Any) -> Any:
         return sympy.Function(name, _imp_=staticmethod(in_numpy))(*operands)  # `lambdify` calls `_imp_`
 
-    return Operator(name, arity, in_jax, in_numpy, in_sympy, recipe=(from_function, (name, function)))
+    return Operator(
+        name, arity, in_jax, in_numpy, in_sympy, recipe=(_without_definition, (name, arity, function))
+    )
 
 
 def _arity(name: str, function: Callable[..., Any]) -> int:

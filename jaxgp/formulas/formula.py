@@ -1,5 +1,6 @@
 """One formula: call it, print it, export it."""
 
+import functools
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -7,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from jaxgp.formulas.custom import operators_from
+from jaxgp.formulas.custom import known_beside
 from jaxgp.formulas.exports import Exportable
 from jaxgp.formulas.exports.chain import Chain
 from jaxgp.formulas.nodes import Node, fold, rounded
 from jaxgp.formulas.parsing import parse
 from jaxgp.formulas.printing import to_text
-from jaxgp.formulas.syntax import MAX_CHARACTERS, is_small_whole
+from jaxgp.formulas.syntax import MAX_CHARACTERS, is_small_whole, sympy_number
 from jaxgp.tables.names import require_columns
 from jaxgp_kernels.operators import Operator
 
@@ -43,7 +44,7 @@ class Formula(Exportable):
 
         `operators` are any of your own that it calls.
         """
-        own = operators_from(operators) if operators else ()
+        own = known_beside(operators)
         nodes, names = parse(text, columns, own)
         if columns is None and names and all(map(_NUMBERED.fullmatch, names)):
             nodes, names = parse(text, numbered_columns(1 + max(int(name[1:]) for name in names)), own)
@@ -99,10 +100,7 @@ class Formula(Exportable):
         """The formula as a SymPy expression. Every column is a plain symbol, whatever its name."""
         import sympy
 
-        def number(value: float) -> Any:
-            if abs(value) == np.pi:
-                return sympy.pi if value > 0 else -sympy.pi
-            return sympy.Integer(int(value)) if is_small_whole(value) else sympy.Float(repr(float(value)))
+        number = functools.partial(sympy_number, sympy)
 
         def apply(operator: Operator, *operands: Any) -> Any:
             if operator.name == "pow" and all(operand.is_number for operand in operands):

@@ -17,6 +17,7 @@ _TOKEN = re.compile(
 )
 _BINARY = {sign: (OPERATORS[name], strength) for name, (sign, strength) in syntax.INFIX.items()}
 _BINARY["^"] = _BINARY["**"]
+_HINTS = {"=": ". Give only the right-hand side", ".": ". Write exp, not np.exp; put odd names in backticks"}
 
 
 def parse(
@@ -104,4 +105,5 @@ class _Parser:
     def fail(self, expected: str) -> NoReturn:
         at = self.tokens[-1].start() if self.tokens else len(self.text)
         found = f"{self.text[at : at + 20]!r} at character {at + 1}" if self.tokens else "its end"
-        raise ValueError(f"Expected {expected} in the formula, but found {found}")
+        hint = _HINTS.get(self.text[at : at + 1], "")
+        raise ValueError(f"Expected {expected} in the formula, but found {found}{hint}")

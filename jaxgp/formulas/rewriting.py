@@ -1,5 +1,6 @@
 """Rewrites of a whole term that keep its value."""
 
+import math
 from collections.abc import Callable, Iterator
 
 from jaxgp.formulas.algebra import add, call, divide, multiply, power, product
@@ -53,6 +54,12 @@ def with_free_coefficient(term: Term) -> Term:
 def thawed(term: Term) -> Term:
     """The term with every coefficient open to fitting."""
     return rebuilt(term, with_free_coefficient)
+
+
+def snapped(term: Term, reach: float) -> Term:
+    """The term with its fitted coefficient made ±1, if that is within `reach`."""
+    is_near = type(term.coefficient) is not Exact and abs(abs(term.coefficient) - 1) < reach
+    return Term(Exact(math.copysign(1, term.coefficient)), term.factors) if is_near else term
 
 
 def expanded(term: Term) -> Term:

@@ -1,6 +1,7 @@
 """What the parser and the printer agree on: Python's arithmetic, with odd names in backticks."""
 
 import math
+from typing import Any
 
 SUM, PRODUCT, NEGATION, POWER, ATOM = range(5)
 INFIX = {"+": ("+", SUM), "-": ("-", SUM), "*": ("*", PRODUCT), "/": ("/", PRODUCT), "pow": ("**", POWER)}
@@ -24,3 +25,9 @@ def unquoted(text: str) -> str:
 def is_small_whole(value: float) -> bool:
     """Whether a number is written as an integer. A large round one is a measurement, not a count."""
     return value.is_integer() and abs(value) < 1000
+
+
+def sympy_number(sympy: Any, value: float) -> Any:
+    if abs(value) == math.pi:
+        return sympy.pi if value > 0 else -sympy.pi
+    return sympy.Integer(int(value)) if is_small_whole(value) else sympy.Float(repr(float(value)))

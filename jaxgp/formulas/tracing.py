@@ -1,9 +1,11 @@
-"""Reads a traced JAX function as a formula."""
+"""Traces a user's JAX function, and reads it as a formula."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
+import jax
 import numpy as np
 from jax.extend.core import ClosedJaxpr, Literal
 
@@ -15,6 +17,24 @@ _MEANINGS = {name: f"{name}(a)" for name in _CALLS.split()}
 _MEANINGS |= {name: f"{name}(a, b)" for name in ("add", "sub", "mul", "div", "pow", "min", "max")}
 _MEANINGS |= {"logistic": "1/(1 + exp(-a))", "rsqrt": "1/sqrt(a)", "exp2": "2**a", "integer_pow": "a**b"}
 _MEANINGS |= {"cosh": "(exp(a) + exp(-a))/2", "convert_element_type": "a"}
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A function that equals another only while it computes the same, though it may read a variable."""
+
+    function: Callable[..., Any]
+    trace: str
+
+    def __call__(self, *operands: Any) -> Any:
+        return self.function(*operands)
+
+
+def traced_afresh(function: Callable[..., Any], *operands: Any) -> tuple[ClosedJaxpr, Snapshot]:
+    """JAX and we keep what is compiled by function, which would miss a change in a global that it reads."""
+    with jax.enable_x64():
+        traced = jax.make_jaxpr(lambda *operands: function(*operands))(*operands)
+    return traced, Snapshot(function, f"{traced} {[np.asarray(value).tobytes() for value in traced.consts]}")
 
 
 def as_nodes(traced: ClosedJaxpr, most: int) -> list[Node] | None:

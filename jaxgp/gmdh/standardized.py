@@ -45,7 +45,7 @@ class Standardized:
     @functools.cached_property
     def sample(self) -> tuple[np.ndarray, np.ndarray]:
         """From all over the table."""
-        return self._split(self._rows.take(np.sort(self._rows.draw(self._size, self._seed))))
+        return self._split(self._rows.sample(self._size, self._seed))
 
     def _lines(self, chunk: Chunk) -> np.ndarray:
         lines = np.empty((len(self.means), len(chunk.y)))

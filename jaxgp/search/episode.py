@@ -149,9 +149,7 @@ class Episode:
     def _race(self, terms: list[Term]) -> Found:
         """A few steps of fitting for all, more for those nearest the front, and a place for the best."""
         sample, archive = self.sample, self.archive
-        if not (
-            entrants := [sample.language.candidate(term) for term in terms if sample.language.allows(term)]
-        ):
+        if not (entrants := [sample.language.candidate(term) for term in sample.language.admitted(terms)]):
             return []
         costs, fits = np.array([e.cost for e in entrants]), sample.fit([e.nodes for e in entrants], 7, 1e-2)
         leaders = np.argsort(archive.margins(costs, fits.losses), kind="stable")[: 2 * SURVIVORS]

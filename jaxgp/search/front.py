@@ -37,14 +37,9 @@ def measured(formulas: Sequence[Nodes], task: Task, judge: Judge, searched: Judg
 
     def member(at: int) -> Member:
         nodes, lines = formulas[at], [*range(fitted_numbers(formulas[at])), -1]
-        uncertainty = Uncertainty.of_least_squares(grams[at][np.ix_(lines, lines)], rows)
+        fit = SampledFit(nodes, rows, judge.fair_rows)
+        uncertainty = Uncertainty.of_least_squares(grams[at][np.ix_(lines, lines)], fit)
         if not judge.is_exact(nodes):
-            fit = SampledFit(
-                rows,
-                judge.rows,
-                judge.values(nodes),
-                lambda part: batch.take([at]).sums(part)[1][0][np.ix_(lines[:-1], lines[:-1])],
-            )
             uncertainty = uncertainty.under_uneven_noise(fit).under(task.loss, fit)
         figures = (
             float(losses[at]),

@@ -38,7 +38,7 @@ class Judge:
         held = min(int(HELD_OUT_SHARE * table.count), MOST_HELD_OUT) * (table.count >= FEWEST_TO_HOLD_OUT)
         fair, self._held_out = np.split(drawn, [len(drawn) - held * holds_out])
         self._fair = self.row_numbers = np.sort(fair[:size])
-        rows = table.take(self._fair)
+        self.fair_rows = rows = table.take(self._fair)
         self.objective = SquaredError(rows) if task.loss is None else OtherLoss(task.loss, rows)
         self._probes = Probes(rows.X, rows.y * self.objective.is_centred, np.random.default_rng(0))
         self.take(np.setdiff1d(table.extremes.rows[:, :-1], self._held_out))

@@ -1,17 +1,18 @@
 """What a task's formulas may be made of, and what each costs."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from jaxgp.evolution.strategy import Task
 from jaxgp.formulas.algebra import from_nodes
 from jaxgp.formulas.custom import own_among
 from jaxgp.formulas.nodes import Node, Nodes, arity
-from jaxgp.formulas.rewriting import factored
+from jaxgp.formulas.rewriting import factored, rebuilt, snapped, without_nested_fractions
 from jaxgp.formulas.spelling import Speller
 from jaxgp.formulas.terms import Column, Term, as_term
 from jaxgp.search.cost import cost_of
+from jaxgp_kernels.operators import OPERATORS
 
 
 class Candidate(NamedTuple):
@@ -41,9 +42,31 @@ class Language:
     def allows(self, term: Term, is_whole: bool = True) -> bool:
         return self._obeys(self.spell(term) or (), is_whole)
 
+    def admitted(self, terms: Iterable[Term], reach: float = 0.1) -> list[Term]:
+        """Those that are allowed. One that is too complex may fit once its coefficients near 1 are gone."""
+
+        def forms(term: Term) -> Iterator[Term]:
+            yield term
+            excess = self.rules.complexity(self.spell(term) or ()) - self.max_size
+            if 0 < excess <= (2 + len(term.numbers)) * (1 + self.rules.costs.get(OPERATORS["*"], 1)):
+                for form in (term, without_nested_fractions(term)):
+                    yield rebuilt(form, lambda inner: snapped(inner, reach))
+
+        return [form for term in terms if (form := next(filter(self.allows, forms(term)), None))]
+
     def allows_nodes(self, nodes: Sequence[Node]) -> bool:
         operators = self.spell.operators.values()
         return all(node in operators for node in nodes if arity(node)) and self._obeys(nodes, is_whole=True)
+
+    def objection(self, nodes: Sequence[Node]) -> str:
+        """Why a formula is not allowed."""
+        if others := [node for node in nodes if arity(node) and node not in self.spell.operators.values()]:
+            return f"needs the operator {others[0]}"
+        if self.units and not self.units.agree(nodes, is_whole=True):
+            return "has units that do not agree"
+        return (
+            "breaks the constraints" if self.rules.complexity(nodes) <= self.max_size else "exceeds max_size"
+        )
 
     def _obeys(self, nodes: Sequence[Node], is_whole: bool) -> bool:
         return 0 < self.rules.complexity(nodes) <= self.max_size and self.rules.allow(nodes, is_whole)

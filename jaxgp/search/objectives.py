@@ -54,11 +54,11 @@ class OtherLoss(SquaredError):
         constants = np.array([*np.quantile(y, np.linspace(0, 1, 11)), weights @ y, 0])
         self._floor = float(weights @ (least := self._least(y)))
         excesses = np.nan_to_num(
-            (on_rows(self._loss, constants[:, None], y)[0] - least) @ weights, nan=np.inf
+            (on_rows(self._loss, constants[:, None], y)[0] - least) @ weights, nan=np.inf, posinf=np.inf
         )
         if not np.isfinite(excesses).any():
             raise ValueError(
-                "The loss is not finite for any constant prediction; check it against the target"
+                "The loss is not finite for any constant prediction; it may overflow, or not suit the target"
             )
         self.constant, self._unit = float(constants[excesses.argmin()]), max(float(excesses.min()), 1e-300)
         nudge = 1e-3 * np.minimum(np.abs(y) + 1e-9 * self._spread, self._spread)
@@ -93,11 +93,15 @@ class OtherLoss(SquaredError):
         losses, roots, residuals = on_rows(self._loss, prediction, y)
         excess = np.maximum(losses - self._least(y), 1e-300)
         # Under a loss with a kink, rows that happen to be hit would get all the weight.
-        roots = roots * np.clip(excess / np.nanmedian(excess), 1e-9, 1) ** (1 / self._order - 0.5)
-        return y if self.is_centred else prediction + residuals / roots, roots / np.nanmedian(roots)
+        roots = roots * np.clip(excess / _usual(excess), 1e-9, 1) ** (1 / self._order - 0.5)
+        return y if self.is_centred else prediction + residuals / roots, roots / _usual(roots)
 
     def _least(self, y: np.ndarray) -> np.ndarray:
         return on_host(functools.partial(_least, self._loss, self._spread), y)
+
+
+def _usual(values: np.ndarray) -> float:
+    return float(np.median(finite)) if len(finite := values[np.isfinite(values)]) else 1.0
 
 
 @jax.jit

@@ -68,8 +68,7 @@ class Sample:
 
     def candidates(self, terms: Sequence[Term], steps: int = 30, tolerance: float = 1e-6) -> list[Candidate]:
         """Those of the terms that are allowed and finite, fitted."""
-        terms = [term for term in terms if self.language.allows(term)]
-        if not terms:
+        if not (terms := self.language.admitted(terms)):
             return []
         fits = self.fit([self.language.spell(term) or () for term in terms], steps, tolerance)
         return self.candidates_from(fits, range(len(terms)))
@@ -80,8 +79,12 @@ class Sample:
             for index in indices
             if fits.losses[index] < math.inf
         ]
-        sound = [(t, loss) for t, loss in read if self.language.allows(t) and math.isfinite(sum(t.numbers))]
-        return [self.language.candidate(term, loss) for term, loss in sound]
+        sound = [(term, loss) for term, loss in read if math.isfinite(sum(term.numbers))]
+        return [
+            self.language.candidate(form, loss)
+            for term, loss in sound
+            for form in self.language.admitted([term], 1e-9)
+        ]
 
     def values(self, part: Term | Base, known: dict | None = None) -> np.ndarray:
         return values_of(part, self.X, {} if known is None else known)

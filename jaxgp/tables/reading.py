@@ -1,11 +1,12 @@
 """A file's columns as numbers: to fit, to predict from, or to continue."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
 
+from jaxgp.tables.dates import is_newest_first
 from jaxgp.tables.faults import is_usable, require_numbers, without_gaps
 from jaxgp.tables.footers import without_totals
 from jaxgp.tables.marks import scan_numbers
@@ -20,7 +21,7 @@ def read_table(
     path: str | os.PathLike,
     target: str,
     *,
-    columns: Sequence[str] | None = None,
+    columns: Sequence[str] | Callable[[str], bool] | None = None,
     drop: Sequence[str] = (),
     weight: str | None = None,
     sheet: str | None = None,
@@ -36,7 +37,7 @@ def read_table(
         `"-"` is standard input.
     target : str
         The column to explain.
-    columns : list of str, optional
+    columns : list of str, or a function of a name, optional
         The columns of `X`. By default, all others that hold numbers.
     drop : list of str
         Columns to leave out.
@@ -47,13 +48,17 @@ def read_table(
     decimal : "." or ",", optional
         The decimal mark, where 1,234 could mean either.
     """
-    roles = Roles.checked(target, columns, drop, weight)
+    is_wanted, named = (columns, None) if callable(columns) else (lambda _: True, columns)
+    roles = Roles.checked(target, named, drop, weight)
     with open_cells(path, roles.needed, roles.drop, sheet) as cells:
         features, others = roles.places(cells.names)
         scan = scan_numbers(cells, [*features, *others], decimal)
     last = list(range(len(features), len(scan.names)))
     require_numbers(scan, last)
-    used = [column for column in range(len(features)) if roles.columns or is_usable(scan, column)]
+    wanted = [column for column in range(len(features)) if is_wanted(scan.names[column])]
+    if features and not wanted:
+        raise ValueError(f"None of the columns {scan.names[: min(len(features), 20)]} is asked for")
+    used = [column for column in wanted if roles.columns or is_usable(scan, column)]
     if not used:
         raise ValueError(f"{cells.label} has no column of numbers besides {scan.names[last[0]]!r}")
     require_numbers(scan, used)
@@ -115,6 +120,9 @@ def read_series(
         is_kept |= ~scan.is_filled & np.logical_or.accumulate(scan.is_filled)
     index = _row_numbers(is_kept, cells.first_row)
     table = pd.DataFrame({scan.names[column]: scan.values(column)[is_kept] for column in columns}, index)
+    if is_newest_first(scan, is_kept):
+        report("Read the rows from the last to the first, as their dates fall")
+        table = table[::-1]
     end = len(table.loc[: table[target].last_valid_index()])
     past, to_come = table.iloc[:end], table.iloc[end : end + steps, 1:]
     if outside and len(to_come) < steps:

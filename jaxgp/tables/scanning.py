@@ -40,6 +40,8 @@ class Scan:
         self.block = allocate(len(wanted), cells.most_rows)
         self.is_filled = np.zeros(cells.most_rows, bool)
         """Whether a row holds anything, in any column."""
+        self.is_total = np.zeros(cells.most_rows, bool)
+        """Whether a cell in a row says that it is a total."""
         self.counts = np.zeros((len(wanted), len(Kind)), int)
         self.examples: list[dict[Kind, Example]] = [{} for _ in wanted]
         """The first cell of each kind in each column."""
@@ -76,6 +78,7 @@ class Scan:
             raise ValueError(f"{self.cells.label} changed while it was being read")
         values, kinds = parse_batch(columns, len(batch), decimal, pool)
         self._tally(columns, kinds)
+        self.is_total[rows] = (kinds == Kind.TOTAL.value).any(axis=0)
         # A column of text is never written, and so takes no memory.
         for column, has_numbers in enumerate(kinds.min(axis=1) < Kind.EMPTY):
             if has_numbers:

@@ -230,3 +230,9 @@ def test_a_folder_of_parquet_parts_is_one_table(run, tmp_path):
     for name, part in {"a": frame[:3], "b": frame[3:]}.items():
         part.to_parquet(tmp_path / "t.parquet" / name, index=False)
     assert run("fit t.parquet -t area").stdout == run("fit t.csv -t area").stdout
+
+
+def test_a_gap_in_a_column_that_a_known_formula_does_not_use_costs_no_row(run):
+    fitted = run("fit t.csv -t y --formula a*x --json", "x,y,z\n1,2,\n2,4,\n3,6,1\n4,8,1\n5,21,1\n")
+    assert json.loads(fitted.stdout)["constants"]["a"]["value"] == pytest.approx(165 / 55)
+    assert fitted.stderr == ""

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import optimize
+from sklearn.exceptions import ConvergenceWarning
 
 import jaxgp
 from jaxgp import FormulaRegressor, SymbolicRegressor
@@ -18,7 +19,7 @@ def rise(x, b1, b2):
 
 @pytest.mark.parametrize("start", [START, None, {"b1": None, "b2": 1e-3}])
 @pytest.mark.parametrize(
-    "X", [T, T[:, None], pd.DataFrame({"idle": Y, "x": T}), pd.Series(T, name="x")], ids=type
+    "X", [T, T[:, None], pd.DataFrame({"idle": "text", "x": T}), pd.Series(T, name="x")], ids=type
 )
 def test_values_and_covariance_are_scipys(X, start):
     model = FormulaRegressor(TEXT, start).fit(X, Y, SIGMA**-2)
@@ -47,11 +48,68 @@ def test_bounds_hold(start):
 
 
 def test_what_the_rows_leave_open_has_an_infinite_error():
-    model = FormulaRegressor("a*b*x + c", {"a": 1, "b": 1, "c": 0}).fit(T, Y)
+    with pytest.warns(ConvergenceWarning, match="do not determine a, b here"):
+        model = FormulaRegressor("a*b*x + c", {"a": 1, "b": 1, "c": 0}).fit(T, Y)
     assert [np.isinf(error) for error in model.stderr_.values()] == [True, True, False]
     line = FormulaRegressor("a*x + c").fit(T, Y)
     np.testing.assert_allclose(model.predict_interval(T), line.predict_interval(T), rtol=1e-6)
     assert np.isinf(FormulaRegressor("a*x + c").fit(T[:2], Y[:2]).predict_interval(T)).all()
+
+
+@pytest.mark.parametrize("degree", [3, 4])
+def test_a_polynomial_in_years_is_as_sure_as_one_in_their_distance_from_the_middle(degree):
+    years, new, text = (
+        np.linspace(1990, 2030, 40),
+        np.array([2000.0, 2050]),
+        "c0" + "".join(f" + c{k}*x**{k}" for k in range(1, degree + 1)),
+    )
+    start = {f"c{k}": 0 for k in range(degree + 1)}
+    raw, centred = (FormulaRegressor(text, start).fit(years - middle, Y) for middle in (0, 2010))
+    np.testing.assert_allclose(raw.predict_interval(new), centred.predict_interval(new - 2010), rtol=1e-3)
+    assert raw.stderr_[f"c{degree}"] == pytest.approx(
+        np.polyfit(years - 2010, Y, degree, cov=True)[1][0, 0] ** 0.5, rel=1e-3
+    )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_with_no_start_a_ringing_is_not_found_at_an_alias(seed):
+    x = np.linspace(0, 2e-3, 400)
+    y = 2 * np.exp(-x / 8e-4) * np.cos(2 * np.pi * 12e3 * x + 0.7) + np.random.default_rng(0).normal(
+        0, 0.03, 400
+    )
+    found = FormulaRegressor("A*exp(-x/tau)*cos(2*pi*f*x + phase)", random_state=seed).fit(x, y).params_
+    assert abs(found["f"]) == pytest.approx(12e3, rel=0.01)
+    assert abs(found["phase"]) < 2 * np.pi
+
+
+def test_common_functions_need_no_definition(tmp_path):
+    y = 2 * np.log10(T) + 3 * np.sinh(T / 400)
+    FormulaRegressor("a*log10(x) + b*sinh(x/400)").fit(T, y).save(tmp_path / "model.json")
+    assert jaxgp.load(tmp_path / "model.json").params_ == pytest.approx({"a": 2, "b": 3})
+
+
+def test_after_a_weighted_fit_intervals_hold_95_percent_with_or_without_the_new_weights():
+    rng = np.random.default_rng(0)
+    x, sigma = rng.uniform(0, 1, 6000), rng.choice([0.01, 0.05], 6000)
+    y = 2 * x + sigma * rng.normal(size=6000)
+    model = FormulaRegressor("a*x").fit(x, y, sigma**-2)
+    for weights, rows in (None, sigma > 0), (sigma**-2, sigma > 0.02), (sigma**-2, sigma < 0.02):
+        low, high = model.predict_interval(x, sample_weight=weights)
+        assert np.mean(((low < y) & (y < high))[rows]) == pytest.approx(0.95, abs=0.015)
+
+
+def test_under_the_log_loss_intervals_shrink_with_the_values():
+    t = np.linspace(0, 10, 200)
+    y = 3e3 * np.exp(-t + np.random.default_rng(0).normal(0, 0.02, 200))
+    low, high = FormulaRegressor("a*exp(-k*x)", {"a": 1e3, "k": 1}, loss="log").fit(t, y).predict_interval(t)
+    np.testing.assert_allclose(np.log(high / low), 4 * 0.02, rtol=0.5)
+
+
+def test_a_parameter_may_be_called_x0():
+    model = FormulaRegressor("a*exp(-((x - x0)/w)**2)", {"a": 1, "x0": 350, "w": 99})
+    assert model.fit(T, np.exp(-(((T - 400) / 80) ** 2))).params_ == pytest.approx(
+        {"a": 1, "x0": 400, "w": 80}
+    )
 
 
 def test_a_lines_interval_is_the_textbooks():
@@ -134,7 +192,10 @@ def test_an_arrays_columns_count_from_zero_or_from_one():
     ("model", "X", "cause"),
     [
         (FormulaRegressor("a*tmie"), pd.DataFrame({"time": T}), "names no column"),
-        (FormulaRegressor("a*Time + t"), pd.DataFrame({"time": T, "t": T}), "Is 'Time' the column 'time'"),
+        (FormulaRegressor("a*Time + t"), pd.DataFrame({"time": T, "t": T}), "Is 'Time' the column time"),
+        (FormulaRegressor("a*Temp + t"), pd.DataFrame({"Temp. (°C)": T, "t": T}), "the column `Temp. "),
+        (FormulaRegressor("a*e^x"), T, "Write exp"),
+        (FormulaRegressor("y = a*x"), T, "only the right-hand side"),
         (FormulaRegressor("2*x"), T, "names no parameter"),
         (FormulaRegressor("a*t + u"), np.ones((40, 2)), "Which of .* are X's 2 columns"),
         (FormulaRegressor(TEXT, {"b3": 1}), T, "no parameter 'b3'"),

@@ -71,6 +71,14 @@ def test_a_law_in_three_of_a_thousand_columns():
     assert str(model.formula_) == "x17*x500/x999**2"
 
 
+def test_the_extreme_rows_of_a_wide_table_do_not_narrow_its_intervals():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(1, 3, (12_000, 600)).astype(np.float32)
+    y = 3 * X[:, 0] * X[:, 1] * rng.normal(1, 0.05, len(X))
+    low, high = SymbolicRegressor(generations=1, guesses="x0*x1").fit(X, y).predict_interval(X)
+    assert np.mean((low < y) & (y < high)) == pytest.approx(0.95, abs=0.012)
+
+
 def test_held_out_error_exposes_what_the_training_error_hides():
     rng = np.random.default_rng(0)
     X, noise = rng.uniform(1, 3, (3000, 2)), rng.normal(size=3000)

@@ -81,6 +81,7 @@ def test_extreme_units_and_offsets_give_the_same_law(name, units, offset):
     [(X, 0 * Y + 7), (X * [0, 1, 1], Y), (X[:, [0, 0, 0]], Y), (X[:3], Y[:3]), (X.reshape(6, 60), Y[:6])],
     ids=["constant target", "constant column", "equal columns", "3 rows", "wide"],
 )
+@pytest.mark.filterwarnings("ignore:The rows do not determine")
 def test_a_degenerate_table_is_fitted_no_worse_than_by_its_mean(make, table, target):
     model = make().fit(table, target)
     if not (isinstance(model, GMDHRegressor) and len(table) < 10):  # it fits only two thirds of so few rows
@@ -208,9 +209,8 @@ def test_memory_and_compiles_level_off_over_200_fits(name, caplog):
 @pytest.mark.parametrize("name", ["auto", "gp"])
 def test_ctrl_c_ends_the_search_at_once_and_keeps_the_best(name):
     model = MAKERS[name]("x0", "x1").set_params(generations=10**6)
-    model.fit(
-        X, Y, callback=lambda generation, *_: signal.raise_signal(signal.SIGINT) if generation == 4 else None
-    )
+    with pytest.warns(UserWarning, match="interrupted after 4 steps"):
+        model.fit(X, Y, callback=lambda step, *_: signal.raise_signal(signal.SIGINT) if step == 4 else None)
     assert len(model.history_) == 4
     assert model.formula_ == clone(model).set_params(generations=4).fit(X, Y).formula_
 
@@ -270,6 +270,8 @@ for model in jaxgp.SymbolicRegressor(verbose=1), jaxgp.GMDHRegressor(), jaxgp.Fo
 
 
 def test_a_misspelt_option_is_refused_with_the_valid_ones(make):
+    with pytest.raises(TypeError, match=r"Did you mean 'random_state'. The options are .*'loss'"):
+        type(make())(random_stat=1)
     with pytest.raises(ValueError, match=r"Valid parameters are: .*'random_state'"):
         make().set_params(random_seed=1)
     with pytest.raises(ValueError, match=r"Unknown loss 'sqared'.*'squared', 'absolute'"):

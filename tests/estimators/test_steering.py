@@ -13,7 +13,7 @@ from sklearn.model_selection import GridSearchCV
 
 import jaxgp
 import reference
-from jaxgp import SymbolicRegressor
+from jaxgp import FormulaRegressor, SymbolicRegressor
 
 X, NOISE = reference.table(200, 0.5, 3), np.random.default_rng(1).normal(size=200)
 A, B, C = X.T
@@ -32,6 +32,7 @@ def test_an_own_operator_is_found_pickled_searched_over_and_saved(tmp_path):
     assert GridSearchCV(clone(model), {"max_size": [9]}, cv=2, n_jobs=2).fit(X, y).best_score_ > 1 - 1e-12
     model.save(path := tmp_path / "model.json")
     np.testing.assert_allclose(jaxgp.load(path, operators=operators).predict(X), y)
+    jaxgp.load(path, operators=operators).fit(X, y).save(path)
     with pytest.raises(ValueError, match="needs your operator 'wave'"):
         jaxgp.load(path)
 
@@ -88,6 +89,26 @@ def test_a_loss_whose_best_prediction_is_not_the_target():
     np.testing.assert_allclose(model.predict(table), logit, atol=0.9)
 
 
+def test_a_function_that_reads_a_variable_is_traced_anew_at_each_fit():
+    def quantile(p, y):
+        return jnp.maximum(share * (y - p), (1 - share) * (p - y))
+
+    def wave(x):
+        return erf(share * x)
+
+    for share in (0.1, 0.9):
+        level = FormulaRegressor("c + 0*x", {"c": 1}, loss=quantile).fit(A, B).params_["c"]
+        assert level == pytest.approx(np.quantile(B, share), abs=0.05)
+        model = FormulaRegressor("c*wave(x)", {"c": 2}, operators=[wave]).fit(A, special.erf(share * A))
+        assert model.params_["c"] == pytest.approx(1)
+
+
+@pytest.mark.parametrize("law", ["x0*x1", "x0 + x1", "exp(x0)", "x0*x1 + x2", "x0/(x0 + x1)"])
+def test_a_law_is_found_when_there_is_no_room_to_spare(law):
+    y = reference.values(law, X)
+    np.testing.assert_allclose(quick(max_size=jaxgp.Formula.parse(law).size).fit(X, y).predict(X), y)
+
+
 def calls(text, name):
     """The operand of each call of a function."""
     for match in re.finditer(rf"\b{name}\(", text):
@@ -128,6 +149,10 @@ def test_a_warm_start_keeps_what_was_found_and_matches_columns_by_name():
     model.set_params(guesses=None, warm_start=True).fit(frame[["c", "a", "b"]], 2 + HARD)
     model.set_params(generations=10).fit(frame, 2 + HARD)
     assert model.score(frame, 2 + HARD) > 1 - 1e-12
+    assert (
+        clone(model).set_params(guesses=model.equations_.equation).fit(frame, HARD).score(frame, HARD) > 0.999
+    )
+    assert model.fit(frame[["a"]], A).score(frame, A) == 1
     assert model.set_params(warm_start=False, generations=1).fit(frame, HARD).score(frame, HARD) < 0.9
 
 
@@ -174,13 +199,14 @@ def test_unlike_units_are_never_added_without_a_constant():
         ({"loss": lambda p, y: jnp.mean(p - y)}, {}, "for each row, not their sum or mean"),
         ({"loss": lambda p, y: np.log1p(p - y)}, {}, "must be a jax.numpy function"),
         ({"loss": lambda p, y: jnp.log(-1 - p * p)}, {}, "not finite for any constant"),
+        ({"loss": lambda p, y: jnp.log(jnp.cosh(1e4 * (p - y)))}, {}, "may overflow"),
         ({"loss": "log"}, {}, "target of one sign"),
         ({"constraints": {"sine": 1}}, {}, "Did you mean 'sin'"),
         ({"constraints": {"pow": 1}}, {}, "each of the 2 operands of pow"),
         ({"nested_constraints": {"sin": 0}}, {}, "must be a dict"),
         ({"complexity_of_operators": {"sin": 0}}, {}, "positive number"),
         ({"guesses": ["x7"]}, {}, "Unknown column 'x7'"),
-        ({"guesses": ["sin(x0)"], "operators": "+ *"}, {}, "The guess sin.* breaks"),
+        ({"guesses": ["sin(x0)"], "operators": "+ *"}, {}, "The guess sin.* needs the operator sin"),
         ({"model_selection": "first"}, {}, "Unknown model_selection"),
         ({"device": "abacus"}, {}, "device must be"),
         ({}, {"X_units": ["m", "s"]}, "3 units"),

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import jaxgp
 from jaxgp import TableWarning
 from jaxgp.tables import splitting
 from jaxgp.tables.reading import read_for_predicting, read_series
@@ -69,8 +70,8 @@ REPORTED = {
         ],
     ),
     "a subtotal": (
-        NAMED.replace("north,4", "Subtotal,4"),
-        [SITE, "Row 4 says 'Subtotal', but is read as data; remove any rows that sum up others"],
+        NAMED.replace("north,4", "Subtotal,9,9,9\nnorth,4"),
+        [SITE, "Skipped row 4: it sums up the others"],
     ),
     "a grade": (NAMED.replace("north,7", "average,7").replace("north,0.5", "average,0.5"), [SITE]),
     "text on several lines": (NAMED.replace("north,4", '"up\n\nnorth, ""far""\nand away",4'), [SITE]),
@@ -155,3 +156,20 @@ def test_a_series_ends_before_its_total_and_has_no_blank_line(saved):
     assert len(read_series(saved("y\n1\n1\n2\n4\n8\n"), "y", [], 1, None, None)[0]) == 5
     with pytest.raises(ValueError, match="gap at row 3"):
         read_series(saved("y\n1\n\n2\n"), "y", [], 1, None, None)
+
+
+@pytest.mark.parametrize("footer", ["Mean,3,5\nSD,1.6,3.2\nn,6,6\n", f"Mittelwert,{22 / 6},{31 / 6}\n"])
+def test_rows_of_statistics_are_not_data(saved, footer):
+    body = "".join(f"s{x},{x},{y}\n" for x, y in [(1, 2), (2, 3), (3, 9), (4, 4), (5, 6), (7, 7)])
+    with pytest.warns(jaxgp.TableWarning):
+        assert jaxgp.read_table(saved(f"id,x,y\n{body}{footer}"), "y")[1].tolist() == [2, 3, 9, 4, 6, 7]
+        assert len(jaxgp.read_table(saved(f"id,x,y\n{body}SD,1,1\n"), "y")[1]) == 7
+
+
+@pytest.mark.parametrize("spelling", ["2024-03-{:02}", "{:02}.03.2024", "3/{}/2024"])
+def test_a_series_with_the_newest_row_first_is_turned_round(saved, spelling):
+    lines = [f"{spelling.format(day)},{day}\n" for day in range(10, 16)]
+    rising = read_series(saved("day,y\n" + "".join(lines)), "y", [], 1, None, None)[0]
+    with pytest.warns(jaxgp.TableWarning, match="from the last to the first"):
+        falling = read_series(saved("day,y\n" + "".join(lines[::-1])), "y", [], 1, None, None)[0]
+    assert rising.tolist() == falling.tolist() == list(range(10, 16))

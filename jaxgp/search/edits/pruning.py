@@ -1,16 +1,15 @@
 """Smaller neighbours of a formula: without one of its parts, or with a fitted number made a round one."""
 
 import functools
-import math
 from collections.abc import Iterator
 
 import numpy as np
 
 from jaxgp.fitting.noise import loss_floor
-from jaxgp.formulas.algebra import add, product, scale
+from jaxgp.formulas.algebra import add, call, product, scale
 from jaxgp.formulas.nodes import Exact
-from jaxgp.formulas.rewriting import expanded, factored, rebuilt
-from jaxgp.formulas.terms import ZERO, Call, Sum, Term, abs_of, is_exactly
+from jaxgp.formulas.rewriting import expanded, factored, rebuilt, snapped
+from jaxgp.formulas.terms import LOG, ZERO, Call, Sum, Term, abs_of, as_term, is_exactly
 from jaxgp.search.exponents import with_round_exponents
 from jaxgp.search.judge import Judge
 from jaxgp.search.language import Candidate
@@ -45,7 +44,7 @@ def pruned(judge: Judge, sample: Sample, candidate: Candidate) -> list[Candidate
 def prunings(sample: Sample, sites: list[Site]) -> Iterator[Term]:
     whole = sites[0].term
     yield with_round_exponents(sample, whole, 0.05)
-    yield rebuilt(whole, functools.partial(_snapped, reach=0.01))
+    yield rebuilt(whole, functools.partial(snapped, reach=0.01))
     yield factored(expanded(whole))
     for site in sites:
         term = site.term
@@ -55,11 +54,19 @@ def prunings(sample: Sample, sites: list[Site]) -> Iterator[Term]:
             if isinstance(base := term.lone_base, Call):
                 yield site.put(site.nearest(sample, base.terms[0]))
                 yield from [site.put(base.terms[0])] if base.operator.recipe else []  # one may undo another
+                if (
+                    base.operator is LOG
+                    and len(inner := base.terms[0].factors) == 1
+                    and inner[0][0].is_positive
+                ):
+                    yield site.put(
+                        site.nearest(sample, call(LOG, as_term(inner[0][0])))
+                    )  # c*log(x**2) as c*log(x)
             elif isinstance(base, Sum):
                 yield from map(site.put, _with_shared_coefficient(base))
             continue
-        if (snapped := _snapped(term, NEAR_ONE)) is not term:
-            yield site.put(snapped)
+        if (plain := snapped(term, NEAR_ONE)) is not term:
+            yield site.put(plain)
         for at, (base, exponent) in enumerate(term.factors):
             before, after = term.factors[:at], term.factors[at + 1 :]
             yield site.put(site.nearest(sample, Term(1.0, before + after)))
@@ -73,7 +80,7 @@ def _with_shared_coefficient(total: Sum) -> Iterator[Term]:
     """`c*x + c*y + d` as `c*(x + y + d/c)`, for each coefficient that several summands nearly share."""
     for pivot in total.terms:
         unit = abs(pivot.coefficient)
-        summands = [_snapped(Term(term.coefficient / unit, term.factors), NEAR_ONE) for term in total.terms]
+        summands = [snapped(Term(term.coefficient / unit, term.factors), NEAR_ONE) for term in total.terms]
         if unit != 1 and sum(is_exactly(abs_of(term.coefficient), 1) for term in summands) > 1:
             yield scale(unit, add(*summands))
 
@@ -86,9 +93,3 @@ def _round_exponents(exponent: float) -> set[float]:
         for parts, reach in ((1, 0.3), (2, 0.1), (3, 0.004), (4, 0.002))
     ]
     return {Exact(value) for value, reach in nearest if value and abs(value - exponent) < reach}
-
-
-def _snapped(term: Term, reach: float) -> Term:
-    """The term with its fitted coefficient made ±1, if that is within `reach`."""
-    is_near = type(term.coefficient) is not Exact and abs(abs(term.coefficient) - 1) < reach
-    return Term(Exact(math.copysign(1, term.coefficient)), term.factors) if is_near else term
