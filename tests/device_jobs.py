@@ -88,9 +88,10 @@ def stopped_on_one_host(X, y, weights, device):
         with pytest.raises(ValueError, match="same columns, in the same order"):
             GMDHRegressor(device=device).fit(pd.DataFrame(X, columns=list("ba" if is_last else "ab")), y)
     model = SymbolicRegressor(generations=9, device=device)
-    model.fit(
-        X, y, callback=lambda step, *_: signal.raise_signal(signal.SIGINT) if is_last and step == 2 else None
-    )
+    with pytest.warns(UserWarning, match="interrupted"):
+        model.fit(
+            X, y, callback=lambda at, *_: signal.raise_signal(signal.SIGINT) if is_last and at == 2 else None
+        )
     return len(model.history_)
 
 

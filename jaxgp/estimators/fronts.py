@@ -11,12 +11,16 @@ from sklearn.utils.validation import check_is_fitted
 from jaxgp.estimators.estimates import IntervalRegressor, uncertainty_from, uncertainty_record
 from jaxgp.estimators.model_file import field, number
 from jaxgp.estimators.summary import Summary
+from jaxgp.evolution import Task
 from jaxgp.fitting.uncertainty import Uncertainty
 from jaxgp.formulas.custom import definitions_of
 from jaxgp.formulas.exports import latex_table
 from jaxgp.formulas.formula import Formula
 from jaxgp.formulas.records import from_record, to_record
+from jaxgp.search.front import Member
 from jaxgp_kernels.operators import Operator
+
+SELECTIONS = ["best", "accuracy", "score"]
 
 
 class Detail(NamedTuple):
@@ -28,6 +32,7 @@ class Detail(NamedTuple):
 
 class FrontRegressor(IntervalRegressor):
     loss: Any
+    model_selection: str
     _details: Mapping[int, Detail] = MappingProxyType({})
     """For each member, unless the model was saved by a release that kept none."""
 
@@ -105,6 +110,20 @@ class FrontRegressor(IntervalRegressor):
         history = getattr(self, "history_", None)
         return shared | {"equations": self.equations_, "chosen": self._index(index), "history": history}
 
+    def _adopt_members(self, front: list[Member], task: Task) -> Self:
+        variance, rules, figures, details = task.rows.target_variance, task.rules, [], {}
+        sizes = [rules.complexity(member.nodes) for member in front]
+        for at, (nodes, loss, squared_error, held_out, _, uncertainty) in enumerate(front):
+            shown = {
+                "complexity": sizes[at],
+                "loss": loss,
+                "r2": 1 - squared_error / variance if variance else 1.0,
+            }
+            figures.append(shown if held_out is None else shown | {"held_out": held_out})
+            details[at] = Detail(uncertainty, rules.units.of_numbers(nodes) if rules.units else None)
+        formulas = [Formula(member.nodes, self.columns_) for member in front]
+        return self._adopt(formulas, figures, details, _selected(front, sizes, self.model_selection))
+
     def _adopt(
         self, formulas: list[Formula], figures: list[dict], details: dict[int, Detail], chosen: int
     ) -> Self:
@@ -145,6 +164,16 @@ class FrontRegressor(IntervalRegressor):
             complexity = int(size) if size.is_integer() and size < 1e9 else size
             figures.append({"complexity": complexity} | {name: number(member, name) for name in names})
         return self._adopt(formulas, figures, details, chosen)
+
+
+def _selected(front: Sequence[Member], complexities: Sequence[float], model_selection: str) -> int:
+    if model_selection == "best":
+        return int(np.argmin([member.description_length for member in front]))
+    if model_selection == "accuracy" or len(front) == 1:
+        return len(front) - 1
+    losses = np.array([member.loss for member in front])
+    drops = -np.diff(np.log(losses + 1e-300) if losses.min() >= 0 else losses)
+    return 1 + int(np.argmax(drops / np.diff(complexities)))
 
 
 class _NoDetail(ValueError, AttributeError):

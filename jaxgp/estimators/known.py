@@ -15,9 +15,10 @@ from jaxgp.estimators.parameters import array_columns, as_table, parameters_amon
 from jaxgp.estimators.settings import computing
 from jaxgp.estimators.summary import Summary
 from jaxgp.estimators.validation import Table
-from jaxgp.fitting.known import Template, fit_parameters, uncertainty_of
+from jaxgp.fitting.known import fit_parameters, uncertainty_of
 from jaxgp.fitting.losses import loss_for
 from jaxgp.fitting.starts import best_start
+from jaxgp.fitting.template import Template
 from jaxgp.fitting.uncertainty import Uncertainty
 from jaxgp.formulas.custom import definitions_of, known_beside
 from jaxgp.formulas.formula import Formula
@@ -134,7 +135,8 @@ class FormulaRegressor(IntervalRegressor):
             [f"{x:.3g}" for x in self.stderr_.values()],
         )
         bounds = self.bounds if isinstance(self.bounds, Mapping) else {}
-        names = [name + " (at a bound)" * (x in bounds.get(name, ())) for name, x in self.params_.items()]
+        ends = {name: np.array(bounds.get(name), object).ravel().tolist() for name in self.params_}
+        names = [name + " (at a bound)" * (value in ends[name]) for name, value in self.params_.items()]
         return Summary({"value": values, "stderr": errors, "parameter": names})
 
     def __sklearn_tags__(self) -> Any:

@@ -7,17 +7,16 @@ from typing import Any
 
 import numpy as np
 
+from jaxgp.evolution import Task
 from jaxgp.formulas.custom import own_among
 from jaxgp.formulas.formula import Formula
 from jaxgp.formulas.nodes import Exact, Nodes
 from jaxgp.formulas.rules import Rules
 from jaxgp.formulas.syntax import is_small_whole
 from jaxgp.formulas.units import Units
-from jaxgp.search.front import Member
+from jaxgp.search.language import Language
 from jaxgp.tables.names import require_columns
 from jaxgp_kernels.operators import Operator, operator_named
-
-SELECTIONS = ["best", "accuracy", "score"]
 
 
 def rules_from(
@@ -87,11 +86,8 @@ def as_texts(guesses: Any) -> list[str]:
     return list(map(str, guesses))
 
 
-def selected(front: Sequence[Member], complexities: Sequence[float], model_selection: str) -> int:
-    if model_selection == "best":
-        return int(np.argmin([member.description_length for member in front]))
-    if model_selection == "accuracy" or len(front) == 1:
-        return len(front) - 1
-    losses = np.array([member.loss for member in front])
-    drops = -np.diff(np.log(losses + 1e-300) if losses.min() >= 0 else losses)
-    return 1 + int(np.argmax(drops / np.diff(complexities)))
+def require_allowed(guesses: Iterable[tuple[Nodes, Nodes]], task: Task, columns: tuple[str, ...]) -> None:
+    language = Language(task)
+    for forms in guesses:
+        if not any(language.allows(language.read(nodes)) or language.allows_nodes(nodes) for nodes in forms):
+            raise ValueError(f"The guess {Formula(forms[0], columns)} {language.objection(forms[0])}")

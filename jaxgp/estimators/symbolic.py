@@ -1,5 +1,6 @@
 """The estimator that turns a table into a formula."""
 
+import itertools
 import math
 import numbers
 import os
@@ -15,7 +16,7 @@ import pandas as pd
 from jaxgp import papers
 from jaxgp.estimators import steering
 from jaxgp.estimators.checkpoint import Checkpoint
-from jaxgp.estimators.fronts import Detail, FrontRegressor
+from jaxgp.estimators.fronts import SELECTIONS, FrontRegressor
 from jaxgp.estimators.progress import progress
 from jaxgp.estimators.settings import computing
 from jaxgp.estimators.validation import Table, require_choice, require_whole
@@ -24,13 +25,10 @@ from jaxgp.evolution.driver import Callback, run
 from jaxgp.fitting.losses import loss_for
 from jaxgp.formulas.custom import operators_from
 from jaxgp.formulas.formula import Formula
-from jaxgp.formulas.nodes import Nodes
 from jaxgp.formulas.units import Units
 from jaxgp.search.auto import Search, auto
 from jaxgp.search.blind import blind
 from jaxgp.search.finish import finish
-from jaxgp.search.front import Member
-from jaxgp.search.language import Language
 from jaxgp_kernels.operators import OPERATORS
 
 STRATEGIES: dict[str, Callable[[], Strategy]] = {
@@ -176,9 +174,8 @@ class SymbolicRegressor(FrontRegressor):
                 seed, history, started = store.seed, store.history, started - store.seconds
             budget = self.max_time or math.inf
             searching = max((1 - FINISH_SHARE) * budget - FINISH_SECONDS_A_ROW * len(rows.y), budget / 2)
-            task = self._task(
-                table, strategy, steering.units_from(X_units, y_units, columns), started + searching
-            )
+            units = steering.units_from(X_units, y_units, columns)
+            task = self._task(table, strategy, units, started + searching)
             if self.strategy == "auto" and OPERATORS["*"] not in task.operators:
                 strategy = blind(task.loss)
 
@@ -200,12 +197,9 @@ class SymbolicRegressor(FrontRegressor):
             self._know_columns(columns, has_names, labels)
             generations = pd.RangeIndex(1, len(history) + 1, name="generation")
             self.history_ = pd.DataFrame(history, generations, ["best_fitness", "mean_fitness", "diversity"])
-            self._adopt_front(front, task)
+            self._adopt_members(front, task)
         if was_interrupted:
-            warnings.warn(
-                f"The search was interrupted after {len(history)} steps; this is its best so far",
-                stacklevel=2,
-            )
+            warnings.warn(f"The search was interrupted after {len(history)} steps", stacklevel=2)
         return self
 
     def _checked_strategy(self) -> Strategy:
@@ -214,58 +208,35 @@ class SymbolicRegressor(FrontRegressor):
         for name, most in _LIMITS.items():
             if getattr(self, name) is not None:
                 require_whole(name, getattr(self, name), most)
-        require_choice("model_selection", self.model_selection, steering.SELECTIONS)
+        require_choice("model_selection", self.model_selection, SELECTIONS)
         if isinstance(self.strategy, Strategy):
             return self.strategy
         require_choice("strategy", self.strategy, list(STRATEGIES))
         return STRATEGIES[self.strategy]()
 
     def _task(self, table: Table, strategy: Strategy, units: Units | None, deadline: float) -> Task:
-        rows, operators = (
-            table.rows,
-            operators_from(strategy.operators if self.operators is None else self.operators),
-        )
-        limits = self.complexity_of_operators, self.constraints, self.nested_constraints
-        guesses: list[Nodes] = []
-        task = Task(
-            *(rows.X, rows.y, operators, self.max_size or strategy.max_size, rows.weights),
-            *(self.population_size, deadline, loss_for(self.loss, rows)),
-            *(steering.rules_from(*limits, operators, units), guesses),
-        )
-        language = Language(task)
-        for forms in steering.guesses_from(self.guesses, table.columns, operators):
-            if not any(
-                language.allows(language.read(nodes)) or language.allows_nodes(nodes) for nodes in forms
-            ):
-                raise ValueError(
-                    f"The guess {Formula(forms[0], table.columns)} {language.objection(forms[0])}"
-                )
-            guesses += forms
-        if self.warm_start and hasattr(self, "formulas_"):
-            usable = [formula for formula in self.formulas_ if set(formula.variables) <= set(table.columns)]
-            guesses += [formula.with_columns(table.columns).nodes for formula in usable]
-        return task
-
-    def _adopt_front(self, front: list[Member], task: Task) -> Self:
-        variance, units = task.rows.target_variance, task.rules.units
-        figures = [
-            {
-                "complexity": task.rules.complexity(member.nodes),
-                "loss": member.loss,
-                "r2": 1 - member.squared_error / variance if variance else 1.0,
-                **({} if member.held_out is None else {"held_out": member.held_out}),
-            }
-            for member in front
+        rows, limits = table.rows, (self.complexity_of_operators, self.constraints, self.nested_constraints)
+        operators = operators_from(strategy.operators if self.operators is None else self.operators)
+        size, rules = self.max_size or strategy.max_size, steering.rules_from(*limits, operators, units)
+        guesses = steering.guesses_from(self.guesses, table.columns, operators)
+        earlier = getattr(self, "formulas_", ()) if self.warm_start else ()
+        earlier = [
+            f.with_columns(table.columns).nodes for f in earlier if set(f.variables) <= set(table.columns)
         ]
-        return self._adopt(
-            [Formula(member.nodes, self.columns_) for member in front],
-            figures,
-            {
-                at: Detail(m.uncertainty, units.of_numbers(m.nodes) if units else None)
-                for at, m in enumerate(front)
-            },
-            steering.selected(front, [member["complexity"] for member in figures], self.model_selection),
+        task = Task(
+            rows.X,
+            rows.y,
+            operators,
+            size,
+            rows.weights,
+            self.population_size,
+            deadline,
+            loss_for(self.loss, rows),
+            rules,
+            [*itertools.chain(*guesses), *earlier],
         )
+        steering.require_allowed(guesses, task, table.columns)
+        return task
 
     def _plain_options(self) -> dict[str, Any]:
         return super()._plain_options() | {

@@ -1,78 +1,18 @@
-"""Fits the named parameters of a given formula, each of which may stand in several places."""
-
-import functools
-from dataclasses import dataclass
-from typing import Any
+"""Fits the parameters of a given formula from a start, and says how sure they are."""
 
 import numpy as np
 
-from jaxgp.fitting.batches import Batch
-from jaxgp.fitting.descent import Descent, descend
+from jaxgp.fitting.descent import descend
 from jaxgp.fitting.losses import on_rows
 from jaxgp.fitting.rows import Chunk, Rows
 from jaxgp.fitting.slopes import is_ill_conditioned, values_and_slopes, whitening
+from jaxgp.fitting.template import Template
 from jaxgp.fitting.uncertainty import SampledFit, Uncertainty
-from jaxgp.formulas.nodes import Exact, Nodes
 from jaxgp_kernels.losses import Loss
 
 MOST_STEPS, TOLERANCE, SAMPLED_ROWS = 2000, 1e-15, 16_384
 CAUTIONS = (1e-3, 1.0, 1e3)
 """First dampings. A bold descent can leap onto a plateau, and a timid one can crawl into a valley."""
-
-
-@dataclass(frozen=True)
-class Template:
-    """A formula whose columns count the table's `width` columns, and after them the parameters."""
-
-    nodes: Nodes
-    width: int
-
-    @functools.cached_property
-    def places(self) -> list[int]:
-        """The parameter that stands in each place, in the order of reading."""
-        return [node - self.width for node in self.nodes if type(node) is int and node >= self.width]
-
-    @functools.cached_property
-    def ties(self) -> np.ndarray:
-        """For each parameter, 1 at the places where it stands."""
-        return np.eye(max(self.places) + 1)[:, self.places]
-
-    def filled(self, parameters: np.ndarray) -> Nodes:
-        """With numbers for the parameters; those that were written out stay exact."""
-        return tuple(
-            Exact(node)
-            if isinstance(node, float)
-            else float(parameters[node - self.width])
-            if type(node) is int and node >= self.width
-            else node
-            for node in self.nodes
-        )
-
-    def sums(self, parameters: np.ndarray, rows: Rows | Chunk, loss: Loss | None = None) -> tuple:
-        """Losses and normal equations for each line of `parameters`."""
-        batch = Batch.of([self.filled(parameters[0])], self.nodes).take(np.zeros(len(parameters), int))
-        ties = np.zeros((batch.capacity + 1, parameters.shape[1] + 1))
-        ties[range(len(self.places)), self.places] = ties[-1, -1] = 1
-        batch = batch.with_numbers(
-            np.pad(parameters[:, self.places], [(0, 0), (0, batch.capacity - len(self.places))])
-        )
-        losses, grams = batch.sums(rows, loss) if isinstance(rows, Chunk) else batch.sums_over(rows, loss)
-        return losses, ties.T @ grams @ ties
-
-    def fit(
-        self,
-        starts: np.ndarray,
-        rows: Rows | Chunk,
-        bounds: tuple,
-        loss: Loss | None,
-        steps: int,
-        tolerance: float,
-        damping: Any = 1e-3,
-    ) -> Descent:
-        def measure(_: np.ndarray, parameters: np.ndarray) -> tuple:
-            return self.sums(parameters, rows, loss)
-
-        return descend(measure, starts, steps, tolerance, damping=damping, bounds=bounds)
 
 
 @np.errstate(all="ignore")
@@ -91,21 +31,11 @@ def fit_parameters(
     losses, grams = template.sums(starts, rows, loss)
     if not np.isfinite(losses).any():
         raise ValueError("The formula or its loss is not finite on every row at the start; try another start")
+    start, is_long = starts[losses.argmin()], rows.count > SAMPLED_ROWS
+    steps = 20 if is_ill_conditioned(grams[losses.argmin(), :-1, :-1]) else MOST_STEPS // (1 + 3 * is_long)
+    tolerance = TOLERANCE if loss is None else 1e-9  # a loss with a kink converges only linearly
     # Little damping from the outset, or the directions that the rows hardly determine would not move.
-    steps = (
-        20
-        if is_ill_conditioned(grams[losses.argmin(), :-1, :-1])
-        else MOST_STEPS // (4 if rows.count > SAMPLED_ROWS else 1)
-    )
-    fit = template.fit(
-        starts[[losses.argmin()]],
-        rows,
-        bounds,
-        loss,
-        steps,
-        TOLERANCE if loss is None else 1e-9,
-        damping=1e-12,
-    )
+    fit = template.fit(start[None], rows, bounds, loss, steps, tolerance, damping=1e-12)
     if is_ill_conditioned(fit.grams[0, :-1, :-1]):
         return _whitened_fit(template, fit.numbers[0], rows, sample, bounds, loss)
     return fit.numbers[0], bool(fit.has_converged[0])

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from jaxgp.fitting.known import Template
 from jaxgp.fitting.rows import Chunk, Rows
+from jaxgp.fitting.template import Template
 from jaxgp_kernels.losses import Loss
 
 SAMPLED_ROWS, GUESSES, ROUNDS, AGREEING_ROUNDS = 512, 512, 12, 3
