@@ -10,7 +10,7 @@ from jaxgp.fitting.template import Template
 from jaxgp.fitting.uncertainty import SampledFit, Uncertainty
 from jaxgp_kernels.losses import Loss
 
-MOST_STEPS, TOLERANCE, SAMPLED_ROWS = 2000, 1e-15, 16_384
+MOST_STEPS, TOLERANCE, SAMPLED_ROWS = 10_000, 1e-15, 16_384
 CAUTIONS = (1e-3, 1.0, 1e3)
 """First dampings. A bold descent can leap onto a plateau, and a timid one can crawl into a valley."""
 
@@ -32,7 +32,7 @@ def fit_parameters(
     if not np.isfinite(losses).any():
         raise ValueError("The formula or its loss is not finite on every row at the start; try another start")
     start, is_long = starts[losses.argmin()], rows.count > SAMPLED_ROWS
-    steps = 20 if is_ill_conditioned(grams[losses.argmin(), :-1, :-1]) else MOST_STEPS // (1 + 3 * is_long)
+    steps = 20 if is_ill_conditioned(grams[losses.argmin(), :-1, :-1]) else 500 if is_long else MOST_STEPS
     tolerance = TOLERANCE if loss is None else 1e-9  # a loss with a kink converges only linearly
     # Little damping from the outset, or the directions that the rows hardly determine would not move.
     fit = template.fit(start[None], rows, bounds, loss, steps, tolerance, damping=1e-12)

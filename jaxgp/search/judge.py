@@ -19,11 +19,10 @@ from jaxgp.search.objectives import OtherLoss, SquaredError
 from jaxgp.search.risk import Probes, optimism
 from jaxgp.search.sample import Sample
 
-USUAL_ROWS, MOST_ROWS, MOST_CELLS = 4096, 32_768, 2**19
-"""A very long table has a sixteenth of its rows judged, within these limits."""
+MOST_ROWS = 4096
 FEWEST_TO_HOLD_OUT, HELD_OUT_SHARE, MOST_HELD_OUT = 500, 0.1, 4096
 MOST_EVIDENCE = 2000
-"""Of the usual rows. More buy no longer formula: past it, a node must cut the error by a fixed share."""
+"""More rows than this buy no longer formula: past it, a node must cut the error by a fixed share."""
 
 
 class Judge:
@@ -32,12 +31,10 @@ class Judge:
     def __init__(self, task: Task, holds_out: bool = False) -> None:
         self._task, self.language = task, Language(task)
         table, self._columns = task.rows, numbered_columns(task.rows.width)
-        size = max(min(table.count // 16, MOST_ROWS, MOST_CELLS // (table.width + 2)), USUAL_ROWS)
-        self._evidence = MOST_EVIDENCE * size // USUAL_ROWS
-        drawn = table.draw(size + MOST_HELD_OUT)
+        drawn = table.draw(MOST_ROWS + MOST_HELD_OUT)
         held = min(int(HELD_OUT_SHARE * table.count), MOST_HELD_OUT) * (table.count >= FEWEST_TO_HOLD_OUT)
         fair, self._held_out = np.split(drawn, [len(drawn) - held * holds_out])
-        self._fair = self.row_numbers = np.sort(fair[:size])
+        self._fair = self.row_numbers = np.sort(fair[:MOST_ROWS])
         self.fair_rows = rows = table.take(self._fair)
         self.objective = SquaredError(rows) if task.loss is None else OtherLoss(task.loss, rows)
         self._probes = Probes(rows.X, rows.y * self.objective.is_centred, np.random.default_rng(0))
@@ -117,7 +114,7 @@ class Judge:
         else:
             variance = self.objective.noise(self.y, prediction, self.rows.weights)[1]
             variance = max(variance, 1e-10 * self.floor) * self._doubt(self.sample, term, self.loss(nodes))
-        spare_rows = max(min(len(self.y), self._evidence) - fitted_numbers(nodes) - 1, 0)
+        spare_rows = max(min(len(self.y), MOST_EVIDENCE) - fitted_numbers(nodes) - 1, 0)
         # Among many columns more formulas fit by chance, so naming one costs more.
         naming = sum(type(node) is int for node in nodes) * max(math.log(len(self._columns) / 4), 0)
         share = variance / self.spread
