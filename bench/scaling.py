@@ -107,7 +107,7 @@ def main(path):
         below.set(xlabel=name, ylim=(0, None), **{"xticks": values} if name == "cores" else {})
     axes[0, 0].set_ylabel("seconds")
     axes[1, 0].set_ylabel("peak memory, GiB")
-    axes[0, 0].legend(frameon=False)
+    axes[1, 0].legend(frameon=False)
     figure.savefig(path, dpi=90)
 
 

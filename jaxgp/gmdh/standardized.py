@@ -1,6 +1,7 @@
 """A table as a network sees it: standardized, and split at random into rows to fit and rows to rank."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -28,7 +29,9 @@ class Standardized:
         low, high = (np.array([least[-1], greatest[-1]]) - self.means[-1]) / self.scales[-1]
         self.bounds = float(low - MARGIN * (high - low)), float(high + MARGIN * (high - low))
         self.kept = self._most_telling()
-        self._size = 3 * TILE * max(64 // len(self.kept), 1)
+        blocks = math.ceil(rows.count / (3 * TILE))
+        chunks = math.ceil(blocks / max(64 // len(self.kept), 1))
+        self._size = 3 * TILE * math.ceil(blocks / chunks)  # near-equal chunks waste little on padding
         self._parts: dict[int, tuple[Part, Part]] = {}
 
     def total(self, function: Callable[[tuple[Part, Part]], Any]) -> Any:
