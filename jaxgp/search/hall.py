@@ -31,7 +31,7 @@ class Hall:
         self._archive = Archive(self._judge.floor)
         self.leader: Candidate | None = None
         """The formula that would be chosen now."""
-        self.least_loss = math.inf
+        self.least_loss = self._judge.spread
         self.fruitful_reviews = self.idle_reviews = 0
         self._leader_length = math.inf
         self._solution: Candidate | None = None
