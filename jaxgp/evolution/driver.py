@@ -7,7 +7,6 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
-from signal import SIGINT
 from typing import Any, Protocol
 
 import jax
@@ -77,9 +76,8 @@ def _deferring_ctrl_c() -> Iterator[list[int]]:
     pressed: list[int] = []
     with contextlib.ExitStack() as stack:
         if spans_hosts() and threading.current_thread() is threading.main_thread():
-            stack.callback(
-                signal.signal, SIGINT, signal.signal(SIGINT, lambda number, _: pressed.append(number))
-            )
+            usual = signal.signal(signal.SIGINT, lambda number, _: pressed.append(number))
+            stack.callback(signal.signal, signal.SIGINT, usual)
         yield pressed
 
 

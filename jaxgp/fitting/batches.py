@@ -14,6 +14,7 @@ from jaxgp_kernels import backends
 from jaxgp_kernels.encoding import CONSTANT, Encoding
 from jaxgp_kernels.losses import Loss
 from jaxgp_kernels.operators import OPERATORS
+from jaxgp_kernels.padding import rounded_up
 
 LENGTH, CAPACITY = 128, 23
 """Nodes and fitted numbers. With every operator, they make one compile serve nearly every formula."""
@@ -29,9 +30,9 @@ class Batch(NamedTuple):
     def of(cls, formulas: Sequence[Sequence[Node]], operators: Iterable[Node] = ()) -> "Batch":
         """`operators` include any of the user's own."""
         encoding = Encoding((*OPERATORS.values(), *own_among(operators)))
-        length = max(LENGTH, 1 << (max(map(len, formulas)) - 1).bit_length())
+        length = rounded_up(max(map(len, formulas)), LENGTH)
         most = max([fitted_numbers(nodes) for nodes in formulas if len(nodes) > 2 * CAPACITY], default=0)
-        capacity = CAPACITY if most <= CAPACITY else (1 << most.bit_length()) - 1
+        capacity = CAPACITY if most <= CAPACITY else rounded_up(most + 1) - 1
         return cls(*encode(formulas, encoding, length), encoding, capacity)
 
     def take(self, chosen: Sequence[int] | np.ndarray) -> "Batch":

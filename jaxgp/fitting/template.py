@@ -40,7 +40,7 @@ class Template:
         """Losses and normal equations for each line of `parameters`."""
         batch = Batch.of([self.filled(parameters[0])], self.nodes).take(np.zeros(len(parameters), int))
         ties = np.zeros((batch.capacity + 1, parameters.shape[1] + 1))
-        ties[range(len(self.places)), self.places] = ties[-1, -1] = 1
+        ties[: len(self.places), :-1], ties[-1, -1] = self.ties.T, 1  # the residual is the last line
         batch = batch.with_numbers(
             np.pad(parameters[:, self.places], [(0, 0), (0, batch.capacity - len(self.places))])
         )

@@ -109,7 +109,8 @@ class Hall:
         if best.cost > most_cost or not judge.loss(best.nodes) < MEASURED * judge.spread:
             return False
         views = [sorted(columns_of(best.term)) or focus, focus, *[[column] for column in focus]]
-        return all(looks_random(judge.X[:, view], judge.y - judge.values(best.nodes)) for view in views)
+        errors = judge.y - judge.values(best.nodes)
+        return all(looks_random(judge.X[:, view], errors) for view in views)
 
     def review(self, episode: Episode, thoroughly: bool = False) -> None:
         """Refit an episode's best on the judge's rows, and see whether the choice has improved."""

@@ -55,18 +55,20 @@ class Language:
         return [form for term in terms if (form := next(filter(self.allows, forms(term)), None))]
 
     def allows_nodes(self, nodes: Sequence[Node]) -> bool:
-        operators = self.spell.operators.values()
-        return all(node in operators for node in nodes if arity(node)) and self._obeys(nodes, is_whole=True)
+        return not self._other_operators(nodes) and self._obeys(nodes, is_whole=True)
 
     def objection(self, nodes: Sequence[Node]) -> str:
         """Why a formula is not allowed."""
-        if others := [node for node in nodes if arity(node) and node not in self.spell.operators.values()]:
+        if others := self._other_operators(nodes):
             return f"needs the operator {others[0]}"
         if self.units and not self.units.agree(nodes, is_whole=True):
             return "has units that do not agree"
         return (
             "breaks the constraints" if self.rules.complexity(nodes) <= self.max_size else "exceeds max_size"
         )
+
+    def _other_operators(self, nodes: Sequence[Node]) -> list[Node]:
+        return [node for node in nodes if arity(node) and node not in self.spell.operators.values()]
 
     def _obeys(self, nodes: Sequence[Node], is_whole: bool) -> bool:
         return 0 < self.rules.complexity(nodes) <= self.max_size and self.rules.allow(nodes, is_whole)
