@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 import jaxgp
-from jaxgp.estimators.model_file import signed
+from jaxgp.storage.model_file import signed
 from jaxgp.formulas.exports import LANGUAGES
 
 CASES = int(os.environ.get("FUZZ_CASES", 2000))

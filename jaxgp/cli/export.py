@@ -22,7 +22,7 @@ def export(
     with plain_errors():
         check_output(output, model)
         from jaxgp import load
-        from jaxgp.estimators.files import replacing
+        from jaxgp.storage.files import replacing
 
         fitted = load(model)
         if to == "latex-table" and not hasattr(fitted, "latex_table"):

@@ -31,7 +31,7 @@ def predict(
         import numpy as np
 
         from jaxgp import load
-        from jaxgp.estimators.files import replacing
+        from jaxgp.storage.files import replacing
         from jaxgp.tables.reading import read_for_predicting
         from jaxgp.tables.writing import write_columns
 

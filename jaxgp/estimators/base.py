@@ -13,10 +13,11 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from jaxgp.estimators import model_file, validation
+from jaxgp.estimators import validation
 from jaxgp.estimators.summary import Summary
 from jaxgp.formulas.custom import as_text, operators_from
 from jaxgp.formulas.exports import Exportable
+from jaxgp.storage import model_file
 from jaxgp.tables.names import require_columns
 from jaxgp_kernels.devices import from_every_host
 from jaxgp_kernels.operators import Operator

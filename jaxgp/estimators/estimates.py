@@ -7,10 +7,10 @@ import numpy as np
 
 from jaxgp.estimators import validation
 from jaxgp.estimators.base import Regressor
-from jaxgp.estimators.model_file import field, matrix, number
 from jaxgp.fitting.uncertainty import Uncertainty
+from jaxgp.storage.model_file import field, matrix, number
 
-CHUNK = 32_768
+CHUNK = 8192
 
 
 class IntervalRegressor(Regressor):

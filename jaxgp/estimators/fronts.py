@@ -9,7 +9,6 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from jaxgp.estimators.estimates import IntervalRegressor, uncertainty_from, uncertainty_record
-from jaxgp.estimators.model_file import field, number
 from jaxgp.estimators.summary import Summary
 from jaxgp.evolution import Task
 from jaxgp.fitting.uncertainty import Uncertainty
@@ -17,7 +16,8 @@ from jaxgp.formulas.custom import definitions_of
 from jaxgp.formulas.exports import latex_table
 from jaxgp.formulas.formula import Formula
 from jaxgp.formulas.records import from_record, to_record
-from jaxgp.search.front import Member
+from jaxgp.selection.front import Member
+from jaxgp.storage.model_file import field, number
 from jaxgp_kernels.operators import Operator
 
 SELECTIONS = ["best", "accuracy", "score"]
@@ -111,14 +111,10 @@ class FrontRegressor(IntervalRegressor):
         return shared | {"equations": self.equations_, "chosen": self._index(index), "history": history}
 
     def _adopt_members(self, front: list[Member], task: Task) -> Self:
-        variance, rules, figures, details = task.rows.target_variance, task.rules, [], {}
+        rules, figures, details = task.rules, [], {}
         sizes = [rules.complexity(member.nodes) for member in front]
-        for at, (nodes, loss, squared_error, held_out, _, uncertainty) in enumerate(front):
-            shown = {
-                "complexity": sizes[at],
-                "loss": loss,
-                "r2": 1 - squared_error / variance if variance else 1.0,
-            }
+        for at, (nodes, loss, r2, _, uncertainty, held_out) in enumerate(front):
+            shown = {"complexity": sizes[at], "loss": loss, "r2": r2}
             figures.append(shown if held_out is None else shown | {"held_out": held_out})
             details[at] = Detail(uncertainty, rules.units.of_numbers(nodes) if rules.units else None)
         formulas = [Formula(member.nodes, self.columns_) for member in front]

@@ -7,13 +7,13 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from jaxgp.estimators.base import Regressor
-from jaxgp.estimators.model_file import field, number, numbers
 from jaxgp.estimators.settings import computing
 from jaxgp.estimators.summary import Summary
-from jaxgp.estimators.validation import Table, require_choice, require_no_index, require_whole
-from jaxgp.fitting.losses import require_defined
+from jaxgp.estimators.validation import Inputs, require_choice, require_no_index, require_whole
 from jaxgp.gmdh.growing import Settings, grow
 from jaxgp.gmdh.network import Network, Unit
+from jaxgp.problem.losses import require_defined
+from jaxgp.storage.model_file import field, number, numbers
 from jaxgp_kernels.operators import Operator
 
 
@@ -75,7 +75,7 @@ class GMDHRegressor(Regressor):
             self.width, self.max_layers, self.keep_inputs, self.loss if self.solver == "saga" else None
         )
         with computing(self.device, self.n_jobs):
-            rows, columns, has_names, labels = Table.checked(X, y, sample_weight)
+            rows, columns, has_names, labels = Inputs.checked(X, y, sample_weight)
             require_defined(self.loss, rows)
             self.network_ = grow(rows, columns, settings, self._seed())
         self._know_columns(columns, has_names, labels)

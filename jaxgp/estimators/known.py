@@ -9,20 +9,25 @@ import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from jaxgp.estimators import model_file, validation
+from jaxgp.estimators import validation
 from jaxgp.estimators.estimates import IntervalRegressor, uncertainty_from, uncertainty_record
 from jaxgp.estimators.parameters import array_columns, as_table, parameters_among, start_and_bounds
 from jaxgp.estimators.settings import computing
 from jaxgp.estimators.summary import Summary
-from jaxgp.estimators.validation import Table
-from jaxgp.fitting.known import fit_parameters, uncertainty_of
-from jaxgp.fitting.losses import loss_for
+from jaxgp.estimators.validation import Inputs
+from jaxgp.fitting.covariance import Covariance
+from jaxgp.fitting.known import SAMPLED_ROWS, fit_parameters
+from jaxgp.fitting.normal_equations import model_sums
 from jaxgp.fitting.starts import best_start
-from jaxgp.fitting.template import Template
 from jaxgp.fitting.uncertainty import Uncertainty
 from jaxgp.formulas.custom import definitions_of, known_beside
 from jaxgp.formulas.formula import Formula
 from jaxgp.formulas.parsing import parse
+from jaxgp.problem.losses import loss_for
+from jaxgp.problem.model import Model
+from jaxgp.problem.table import Table
+from jaxgp.storage import model_file
+from jaxgp_kernels.losses import Loss, is_squared
 from jaxgp_kernels.operators import Operator
 
 MOST_NODES, MOST_PLACES = 2048, 255
@@ -90,15 +95,13 @@ class FormulaRegressor(IntervalRegressor):
             parameters_among(names, present, start, target)
             X = X if set(present) <= set(names) else X[[name for name in present if name in names]]
         with computing(self.device):
-            rows, columns, has_names, labels = Table.checked(X, y, sample_weight)
-            columns = columns if has_names else array_columns(names, rows.width, start)
+            table, columns, has_names, labels = Inputs.checked(X, y, sample_weight)
+            columns = columns if has_names else array_columns(names, table.width, start)
             parameters = parameters_among(names, columns, start, target)
-            template, loss = _template(self.expression, columns, parameters, own), loss_for(self.loss, rows)
+            model, loss = _model(self.expression, columns, parameters, own), loss_for(self.loss, table)
             first, bounds = start_and_bounds(parameters, start, self.bounds or {})
-            if np.isnan(first).any():
-                first = best_start(template, first, rows, bounds, loss, self._seed())
-            values, has_converged = fit_parameters(template, first, rows, bounds, loss)
-            uncertainty = uncertainty_of(template, values, rows, loss)
+            seed = self._seed()
+            values, has_converged, uncertainty = table.led(lambda: _fitted(model, first, table, bounds, loss, seed))
         if not has_converged:
             warnings.warn(
                 "The fit was still improving when it stopped; try another start", ConvergenceWarning, 2
@@ -111,9 +114,9 @@ class FormulaRegressor(IntervalRegressor):
             )
             warnings.warn(doubt, ConvergenceWarning, 2)
         self._know_columns(present or columns, has_names, labels)
-        template = _template(self.expression, self.columns_, parameters, own)
+        model = _model(self.expression, self.columns_, parameters, own)
         return self._adopt(
-            self.expression, template, dict(zip(parameters, values.tolist(), strict=True)), uncertainty
+            self.expression, model, dict(zip(parameters, values.tolist(), strict=True)), uncertainty
         )
 
     def formula(self, index: int | None = None) -> Formula:
@@ -145,12 +148,12 @@ class FormulaRegressor(IntervalRegressor):
         return tags
 
     def _adopt(
-        self, text: str, template: Template, params: dict[str, float], uncertainty: Uncertainty
+        self, text: str, model: Model, params: dict[str, float], uncertainty: Uncertainty
     ) -> Self:
-        self._text, self._places, self._uncertainty = text, template.places, uncertainty
+        self._text, self._places, self._uncertainty = text, list(model.places), uncertainty
         self.params_, self.covariance_ = params, uncertainty.covariance
         self.stderr_ = dict(zip(params, np.sqrt(np.diag(self.covariance_)).tolist(), strict=True))
-        self.formula_ = Formula(template.filled(np.array(list(params.values()))), self.columns_)
+        self.formula_ = Formula(model.filled(np.array(list(params.values()))).nodes, self.columns_)
         return self
 
     def _inputs(self, X: Any, formula: Any) -> Any:
@@ -173,15 +176,31 @@ class FormulaRegressor(IntervalRegressor):
         if not params.keys().isdisjoint(self.columns_):
             raise ValueError("a parameter has the name of a column")
         uncertainty = uncertainty_from(document.get("uncertainty"), len(params))
-        return self._adopt(text, _template(text, self.columns_, list(params), own), params, uncertainty)
+        return self._adopt(text, _model(text, self.columns_, list(params), own), params, uncertainty)
 
 
-def _template(
+def _model(
     text: str, columns: Sequence[str], parameters: Sequence[str], own: Sequence[Operator]
-) -> Template:
-    template = Template(tuple(parse(text, [*columns, *parameters], own)[0]), len(columns))
-    if len(template.nodes) > MOST_NODES or len(template.places) > MOST_PLACES:
+) -> Model:
+    model = Model.named(tuple(parse(text, [*columns, *parameters], own)[0]), len(columns))
+    if len(model.nodes) > MOST_NODES or len(model.places) > MOST_PLACES:
         raise ValueError(
             f"A formula to fit may have {MOST_NODES} nodes, with parameters in {MOST_PLACES} of them"
         )
-    return template
+    return model
+
+
+@np.errstate(all="ignore")
+def _fitted(
+    model: Model, start: np.ndarray, table: Table, bounds: tuple, loss: Loss, seed: int
+) -> tuple[np.ndarray, bool, Uncertainty]:
+    """Under squared error the user's weights are taken for right, as is usual for a known formula."""
+    sample = table.sample(SAMPLED_ROWS)
+    if np.isnan(start).any():
+        start = best_start(model, start, sample, bounds, loss, seed)
+    values, has_converged = fit_parameters(model, start, table, sample, bounds, loss)
+    covariance = Covariance(model.filled(values), model_sums(model, values[None], table)[1][0], table, sample)
+    if not is_squared(loss):
+        covariance.allow_for_uneven_noise()
+        covariance.allow_for_the_loss(loss)
+    return values, has_converged, covariance.uncertainty

@@ -4,12 +4,12 @@ import inspect
 import os
 from typing import Any
 
-from jaxgp.estimators import model_file
 from jaxgp.estimators.gmdh import GMDHRegressor
 from jaxgp.estimators.known import FormulaRegressor
-from jaxgp.estimators.model_file import field, numbers
 from jaxgp.estimators.symbolic import SymbolicRegressor
 from jaxgp.formulas.custom import from_text, operators_from, own_among
+from jaxgp.storage import model_file
+from jaxgp.storage.model_file import field, numbers
 from jaxgp_kernels.operators import Operator
 
 _ESTIMATORS = {kind.__name__: kind for kind in (SymbolicRegressor, GMDHRegressor, FormulaRegressor)}

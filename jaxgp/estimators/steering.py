@@ -14,7 +14,7 @@ from jaxgp.formulas.nodes import Exact, Nodes
 from jaxgp.formulas.rules import Rules
 from jaxgp.formulas.syntax import is_small_whole
 from jaxgp.formulas.units import Units
-from jaxgp.search.language import Language
+from jaxgp.selection.grammar import Grammar
 from jaxgp.tables.names import require_columns
 from jaxgp_kernels.operators import Operator, operator_named
 
@@ -87,7 +87,7 @@ def as_texts(guesses: Any) -> list[str]:
 
 
 def require_allowed(guesses: Iterable[tuple[Nodes, Nodes]], task: Task, columns: tuple[str, ...]) -> None:
-    language = Language(task)
+    grammar = Grammar(task)
     for forms in guesses:
-        if not any(language.allows(language.read(nodes)) or language.allows_nodes(nodes) for nodes in forms):
-            raise ValueError(f"The guess {Formula(forms[0], columns)} {language.objection(forms[0])}")
+        if not any(grammar.allows(grammar.read(nodes)) or grammar.allows_nodes(nodes) for nodes in forms):
+            raise ValueError(f"The guess {Formula(forms[0], columns)} {grammar.objection(forms[0])}")

@@ -15,21 +15,19 @@ import pandas as pd
 
 from jaxgp import papers
 from jaxgp.estimators import steering
-from jaxgp.estimators.checkpoint import Checkpoint
 from jaxgp.estimators.fronts import SELECTIONS, FrontRegressor
 from jaxgp.estimators.progress import progress
 from jaxgp.estimators.settings import computing
-from jaxgp.estimators.validation import Table, require_choice, require_whole
+from jaxgp.estimators.validation import Inputs, require_choice, require_whole
 from jaxgp.evolution import Report, Strategy, Task
 from jaxgp.evolution.driver import Callback, run
-from jaxgp.fitting.losses import loss_for
-from jaxgp.formulas.custom import operators_from
+from jaxgp.formulas.custom import operators_from, own_among
 from jaxgp.formulas.formula import Formula
 from jaxgp.formulas.units import Units
-from jaxgp.search.auto import Search, auto
-from jaxgp.search.blind import blind
-from jaxgp.search.finish import finish
-from jaxgp_kernels.operators import OPERATORS
+from jaxgp.problem.losses import loss_for
+from jaxgp.search.schedule import auto
+from jaxgp.selection.finish import Result, finish
+from jaxgp.storage.checkpoint import Checkpoint
 
 STRATEGIES: dict[str, Callable[[], Strategy]] = {
     "auto": auto,
@@ -45,6 +43,10 @@ FINISH_SHARE, FINISH_SECONDS_A_ROW = 0.04, 1e-6
 _LIMITS = {"max_size": 256, "generations": 10**9, "population_size": 10**7}
 _FREE_TO_CHANGE = {"max_time", "generations", "model_selection", "checkpoint", "device", "n_jobs", "verbose"}
 """Options in which a run may differ from the one whose checkpoint it takes up."""
+
+
+class OutlierWarning(UserWarning):
+    """A formula was chosen without some rows, which look like gross errors."""
 
 
 class SymbolicRegressor(FrontRegressor):
@@ -105,6 +107,8 @@ class SymbolicRegressor(FrontRegressor):
         The chosen formula's fitted numbers from left to right, and their standard errors.
     covariance_ : array
         Of those numbers.
+    outliers_ : array
+        The rows, counted from 0, that were taken for gross errors.
     history_ : DataFrame
         `best_fitness`, `mean_fitness` (losses in the strategy's own measure) and `diversity` by generation.
     """
@@ -166,7 +170,7 @@ class SymbolicRegressor(FrontRegressor):
         """
         started, strategy = time.monotonic(), self._checked_strategy()
         with computing(self.device, self.n_jobs), progress(self.verbose) as show:
-            rows, columns, has_names, labels = table = Table.checked(X, y, sample_weight)
+            rows, columns, has_names, labels = table = Inputs.checked(X, y, sample_weight)
             seed, store, history = self._seed(), None, list[np.ndarray]()
             if self.checkpoint is not None:
                 fixed = {k: v for k, v in self._plain_options().items() if k not in _FREE_TO_CHANGE}
@@ -175,9 +179,7 @@ class SymbolicRegressor(FrontRegressor):
             budget = self.max_time or math.inf
             searching = max((1 - FINISH_SHARE) * budget - FINISH_SECONDS_A_ROW * len(rows.y), budget / 2)
             units = steering.units_from(X_units, y_units, columns)
-            task = self._task(table, strategy, units, started + searching)
-            if self.strategy == "auto" and OPERATORS["*"] not in task.operators:
-                strategy = blind(task.loss)
+            task = self._task(table, strategy, units, started + searching, store)
 
             def watch(generation: int, state: Any, report: Report) -> bool | None:
                 def describe() -> str:
@@ -189,15 +191,21 @@ class SymbolicRegressor(FrontRegressor):
                 return callback and callback(generation, state, report)
 
             state, was_interrupted = run(strategy, task, jax.random.key(seed), self.generations, watch, store)
-            found, searched = strategy.best(state), state.judge if isinstance(state, Search) else None
+            found = strategy.best(state)
+
+            def finished(deadline: float) -> Result:
+                return task.table.led(lambda: finish(found, task, strategy.holds_out, deadline))
+
             try:
-                front = finish(found, task, searched, 0 if was_interrupted else started + budget)
+                front, self.outliers_ = finished(0 if was_interrupted else started + budget)
             except KeyboardInterrupt:  # the search has ended already, which is what Ctrl-C asks for
-                front = finish(found, task, searched, deadline=0)
+                front, self.outliers_ = finished(0)
             self._know_columns(columns, has_names, labels)
             generations = pd.RangeIndex(1, len(history) + 1, name="generation")
             self.history_ = pd.DataFrame(history, generations, ["best_fitness", "mean_fitness", "diversity"])
             self._adopt_members(front, task)
+        if len(self.outliers_):
+            warnings.warn(_about(self.outliers_, self.loss), OutlierWarning, stacklevel=2)
         if was_interrupted:
             warnings.warn(f"The search was interrupted after {len(history)} steps", stacklevel=2)
         return self
@@ -214,7 +222,7 @@ class SymbolicRegressor(FrontRegressor):
         require_choice("strategy", self.strategy, list(STRATEGIES))
         return STRATEGIES[self.strategy]()
 
-    def _task(self, table: Table, strategy: Strategy, units: Units | None, deadline: float) -> Task:
+    def _task(self, table: Inputs, strategy: Strategy, units: Units | None, deadline: float, store: Checkpoint | None) -> Task:
         rows, limits = table.rows, (self.complexity_of_operators, self.constraints, self.nested_constraints)
         operators = operators_from(strategy.operators if self.operators is None else self.operators)
         size, rules = self.max_size or strategy.max_size, steering.rules_from(*limits, operators, units)
@@ -233,7 +241,7 @@ class SymbolicRegressor(FrontRegressor):
             deadline,
             loss_for(self.loss, rows),
             rules,
-            [*itertools.chain(*guesses), *earlier],
+            [*itertools.chain(*guesses), *earlier, *(store.guesses(own_among(operators)) if store else ())],
         )
         steering.require_allowed(guesses, task, table.columns)
         return task
@@ -244,3 +252,9 @@ class SymbolicRegressor(FrontRegressor):
             "guesses": None if self.guesses is None else steering.as_texts(self.guesses),
             "checkpoint": None,  # a loaded model must not write where a file tells it to
         }
+
+
+def _about(outliers: np.ndarray, loss: Any) -> str:
+    rows = f"Row {outliers[0]} lies" if len(outliers) == 1 else f"Rows {', '.join(map(str, outliers))} lie"
+    without = "chosen and fitted" if loss == "squared" else "chosen"
+    return f"{rows} far off a formula that fits the rest (counting from 0), so that was {without} from the rest"

@@ -13,8 +13,8 @@ import pandas as pd
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import check_array
 
-from jaxgp.fitting.rows import Rows
 from jaxgp.formulas.formula import numbered_columns
+from jaxgp.problem.table import Table
 from jaxgp.tables.names import require_columns
 from jaxgp_kernels.devices import from_every_host
 
@@ -57,19 +57,19 @@ def require_no_index(model: object, index: int | None) -> None:
         raise ValueError(f"A {type(model).__name__} has no front, so an index does not apply")
 
 
-class Table(NamedTuple):
-    rows: Rows
+class Inputs(NamedTuple):
+    rows: Table
     columns: tuple[str, ...]
     has_names: bool
     """Whether the columns' names came from the user, so that data frames are matched by them."""
     numbers: list[int] | None
 
     @classmethod
-    def checked(cls, X: Any, y: Any, weights: Any) -> "Table":
+    def checked(cls, X: Any, y: Any, weights: Any) -> "Inputs":
         names, labels, X = column_names(X), column_numbers(X), as_rows(X)
         if np.ptp(from_every_host(zlib.crc32(repr([names, labels]).encode()))):
             raise ValueError("The hosts' tables must have the same columns, in the same order")
-        rows = Rows(X, as_target(y, len(X)), as_weights(weights, len(X)))
+        rows = Table(X, as_target(y, len(X)), as_weights(weights, len(X)))
         return cls(rows, tuple(names or numbered_columns(X.shape[1])), names is not None, labels)
 
 

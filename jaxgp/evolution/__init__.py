@@ -16,10 +16,11 @@ from jaxgp.evolution.genes import gene_by_gene, linked
 from jaxgp.evolution.mutate import point_mutation, subtree_mutation, transposition
 from jaxgp.evolution.select import distinct_pairs, inverse_error, mixed_selection, roulette, tournament
 from jaxgp.evolution.state import Scored, State
-from jaxgp.evolution.strategy import Report, Strategy, Task
+from jaxgp.evolution.strategy import Report, Strategy
 from jaxgp.evolution.survive import best_of_both, children_only, keep_elite, restart_when_converged
 from jaxgp.evolution.vary import Adaptive, chain, one_of, redrawn
-from jaxgp.fitting.losses import absolute_error
+from jaxgp.problem.losses import absolute_error
+from jaxgp.problem.task import Task
 from jaxgp_kernels.operators import operators_named
 
 __all__ = [

@@ -1,7 +1,6 @@
 """The one loop that runs every strategy."""
 
 import contextlib
-import itertools
 import math
 import signal
 import threading
@@ -14,7 +13,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxgp.evolution.strategy import Report, Strategy, Task
+from jaxgp.evolution.strategy import Report, Strategy
+from jaxgp.problem.task import Task
 from jaxgp_kernels.devices import from_every_host, spans_hosts
 
 Callback = Callable[[int, Any, Report], bool | None]
@@ -22,8 +22,8 @@ Callback = Callable[[int, Any, Report], bool | None]
 
 
 class Store(Protocol):
-    def resume(self, strategy: Strategy, first: Any) -> tuple[Any, int]: ...
-    def offer(self, state: Any) -> None: ...
+    def resume(self, strategy: Strategy, first: Any) -> tuple[Any, int, Report]: ...
+    def offer(self, state: Any, report: Report, is_last: bool) -> None: ...
 
 
 def evolve(
@@ -52,22 +52,28 @@ def run(
     """The same, and whether it was Ctrl-C that ended it."""
     has_budget = generations is not None or task.deadline < math.inf
     limit = generations if has_budget else strategy.generations
-    state = strategy.init(jax.random.fold_in(key, 0), task)
-    state, done = checkpoint.resume(strategy, state) if checkpoint else (state, 0)
-    with contextlib.suppress(KeyboardInterrupt), _deferring_ctrl_c() as pressed:
-        for generation in itertools.islice(itertools.count(1), done, limit):
-            state, report = strategy.step(jax.random.fold_in(key, generation), state)
-            is_called_off = (
-                bool(callback and callback(generation, state, report)) or time.monotonic() >= task.deadline
-            )
-            is_called_off, was_pressed = from_every_host(np.array([is_called_off, bool(pressed)])).any(axis=0)
-            is_finished = report.is_solved or (report.is_stalled and not has_budget) or generation == limit
-            if is_called_off or was_pressed or is_finished:
-                return state, bool(was_pressed)
-            if checkpoint:
-                checkpoint.offer(state)
-        return state, False
-    return state, True
+    state, done, report = strategy.init(jax.random.fold_in(key, 0), task), 0, Report(math.inf)
+    if checkpoint:
+        state, done, report = checkpoint.resume(strategy, state)
+
+    def is_finished() -> bool:
+        return bool(report.is_solved or (report.is_stalled and not has_budget) or done >= (limit or math.inf))
+
+    is_called_off = was_pressed = False
+    try:
+        with _deferring_ctrl_c() as pressed:
+            while not (is_called_off or was_pressed or is_finished()):
+                state, report = strategy.step(jax.random.fold_in(key, done := done + 1), state)
+                is_called_off = bool(callback and callback(done, state, report)) or time.monotonic() >= task.deadline
+                is_called_off, was_pressed = from_every_host(np.array([is_called_off, bool(pressed)])).any(axis=0)
+                if checkpoint:
+                    checkpoint.offer(state, report, is_called_off or was_pressed or is_finished())
+    except KeyboardInterrupt:
+        was_pressed = True
+    finally:
+        if strategy.close:
+            strategy.close(state)
+    return state, bool(was_pressed)
 
 
 @contextlib.contextmanager

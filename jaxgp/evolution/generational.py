@@ -16,9 +16,9 @@ from jaxgp.evolution.vary import Adaptive, Vary, as_part
 from jaxgp.formulas.nodes import Node
 from jaxgp.genomes.population import Population
 from jaxgp.genomes.refining import refine
-from jaxgp.genomes.scoring import as_table, fitness, squared_error
+from jaxgp.genomes.scoring import as_table, fitness
 from jaxgp_kernels.encoding import Encoding, Order
-from jaxgp_kernels.losses import Loss
+from jaxgp_kernels.losses import Loss, squared_error
 
 Score = Callable[[Population, Array, Array, Array | None], Scored]
 """`(population, X, y, weights) -> scored`; it may also change the formulas."""

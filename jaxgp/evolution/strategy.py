@@ -1,43 +1,14 @@
 """What every search is: a start, a step, and the formulas that it has to show."""
 
-import functools
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxgp.fitting.rows import Rows
-from jaxgp.formulas.nodes import Node, Nodes
-from jaxgp.formulas.rules import Rules
-from jaxgp_kernels.losses import Loss
-from jaxgp_kernels.operators import Operator
-
-
-@dataclass(frozen=True)
-class Task:
-    """A table to fit, and the limits within which to fit it."""
-
-    X: np.ndarray
-    y: np.ndarray
-    operators: tuple[Operator, ...]
-    max_size: int
-    weights: np.ndarray | None = None
-    population_size: int | None = None
-    """In place of the strategy's own."""
-    deadline: float = math.inf
-    """When to stop, on the clock of `time.monotonic`."""
-    loss: Loss | None = None
-    """A pytree, or None for squared error. With the next two, it binds the default search and the finish."""
-    rules: Rules = field(default_factory=Rules)
-    guesses: Sequence[Nodes] = ()
-
-    @functools.cached_property
-    def rows(self) -> Rows:
-        return Rows(self.X, self.y, self.weights)
+from jaxgp.formulas.nodes import Node
+from jaxgp.problem.task import Task
 
 
 class Report(NamedTuple):
@@ -71,3 +42,7 @@ class Strategy(NamedTuple):
     """`state -> arrays` for a checkpoint, or None between the points at which there can be one."""
     thaw: Callable[[Any, dict[str, Any]], Any] | None = None
     """`(first state, arrays) -> state`. Without these two, the state must be a pytree of arrays."""
+    close: Callable[[Any], None] | None = None
+    """Called with the last state, however the search ends, to let go of any workers."""
+    holds_out: bool = False
+    """Whether it leaves the table's held-out rows alone, so that their error can be reported."""

@@ -46,3 +46,21 @@ def fitted_numbers(nodes: Sequence[Node]) -> int:
 
 def rounded(nodes: Sequence[Node], digits: int) -> Nodes:
     return tuple(float(f"{node:.{digits}g}") if type(node) is float else node for node in nodes)
+
+
+def subtree_ends(nodes: Sequence[Node]) -> list[int]:
+    """For each node, one past the last node of its subtree."""
+    ends = list(range(1, len(nodes) + 1))
+    for at in reversed(range(len(nodes))):
+        for _ in range(arity(nodes[at])):
+            ends[at] = ends[ends[at]]
+    return ends
+
+
+def columns_of(nodes: Sequence[Node]) -> list[int]:
+    return sorted({node for node in nodes if type(node) is int})
+
+
+def substituted(nodes: Sequence[Node], *operands: Sequence[Node]) -> Nodes:
+    """The formula with the nodes of `operands[i]` in place of each column `i`."""
+    return tuple(new for node in nodes for new in (operands[node] if type(node) is int else [node]))

@@ -81,7 +81,7 @@ class Population:
         """The number of live tokens in each formula."""
         return 1 + jnp.argmax(self.unfilled == 0, axis=-1).astype(jnp.int32)
 
-    def with_genes(self, tokens: Array, constants: Array) -> "Population":
+    def with_genes(self, tokens: Any, constants: Any) -> "Population":
         return replace(self, tokens=tokens, constants=constants)
 
     def __len__(self) -> int:
@@ -89,7 +89,7 @@ class Population:
 
     def __getitem__(self, index: Any) -> "Population":
         index = np.asarray(index) if isinstance(index, list) else index
-        return self.with_genes(jnp.atleast_2d(self.tokens[index]), jnp.atleast_2d(self.constants[index]))
+        return self.with_genes(*(genes[index].reshape(-1, self.length) for genes in (self.tokens, self.constants)))
 
     def __iter__(self) -> Any:
         return (self[index] for index in range(len(self)))
@@ -116,7 +116,7 @@ def encode(
     return tokens, constants
 
 
-def decode(tokens: np.ndarray, constants: np.ndarray, encoding: Encoding) -> list[Node]:
+def decode(tokens: Any, constants: Any, encoding: Encoding) -> list[Node]:
     """One genome's live nodes, in prefix order."""
     nodes: list[Node] = []
     unfilled = 1

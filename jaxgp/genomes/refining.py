@@ -5,9 +5,9 @@ from typing import Any
 from jax.typing import ArrayLike
 
 from jaxgp.genomes.population import Population
-from jaxgp.genomes.scoring import as_table, squared_error
+from jaxgp.genomes.scoring import as_table
 from jaxgp_kernels.backends import by_descent, by_least_squares
-from jaxgp_kernels.losses import Loss
+from jaxgp_kernels.losses import Loss, squared_error
 
 
 def refine(

@@ -10,12 +10,8 @@ from jaxtyping import Float
 
 from jaxgp.genomes.population import Population
 from jaxgp_kernels import backends
-from jaxgp_kernels.losses import Loss
-from jaxgp_kernels.sharding import Table, mesh_of, place, place_rows
-
-
-def squared_error(prediction: Array, target: Array) -> Array:
-    return jnp.square(prediction - target)
+from jaxgp_kernels.losses import Loss, squared_error
+from jaxgp_kernels.sharding import Arrays, mesh_of, place, place_rows
 
 
 def evaluate(population: Population, X: ArrayLike) -> Float[Array, "formulas rows"]:
@@ -43,7 +39,7 @@ def fitness(
     return backends.mean_losses(population.tokens, constants, table, loss, encoding=population.encoding)
 
 
-def as_table(population: Population, X: ArrayLike, y: ArrayLike, weights: ArrayLike | None) -> Table:
+def as_table(population: Population, X: ArrayLike, y: ArrayLike, weights: ArrayLike | None) -> Arrays:
     """The table on the devices in use, in the wider precision of `X` and the population."""
     X = _checked_features(population, X)
     y = _checked_column("y", y, X)

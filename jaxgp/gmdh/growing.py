@@ -9,9 +9,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxgp.fitting.rows import Rows
 from jaxgp.gmdh.network import Network, Unit
 from jaxgp.gmdh.standardized import Standardized
+from jaxgp.problem.table import Table
 from jaxgp_kernels import annealing, quadratics
 from jaxgp_kernels.quadratics import Layers
 
@@ -29,7 +29,7 @@ class Settings:
     """None for least squares."""
 
 
-def grow(rows: Rows, columns: Sequence[str], settings: Settings, seed: int) -> Network:
+def grow(rows: Table, columns: Sequence[str], settings: Settings, seed: int) -> Network:
     table = Standardized(rows, is_relative=settings.annealed_loss == "relative", seed=seed)
     units, output = _layers(table, settings, seed)
     return Network(

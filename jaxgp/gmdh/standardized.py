@@ -8,7 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxgp.fitting.rows import Chunk, Rows
+from jaxgp.problem.table import Rows, Table
 from jaxgp_kernels.quadratics import TILE, Part, in_tiles
 
 MARGIN = 0.25
@@ -19,7 +19,7 @@ KEPT_CELLS = 2**25
 
 
 class Standardized:
-    def __init__(self, rows: Rows, is_relative: bool, seed: int) -> None:
+    def __init__(self, rows: Table, is_relative: bool, seed: int) -> None:
         self._rows, self._is_relative, self._seed = rows, is_relative, seed
         least, greatest = rows.extremes[:2]
         # The range is taken out first, so that squares stay within float64's.
@@ -37,7 +37,7 @@ class Standardized:
     def total(self, function: Callable[[tuple[Part, Part]], Any]) -> Any:
         """The sum of a function of each chunk's two parts."""
 
-        def of_chunk(chunk: Chunk) -> Any:
+        def of_chunk(chunk: Rows) -> Any:
             parts = self._parts.get(chunk.first) or jax.device_put(self._split(chunk))
             if self._rows.count * (len(self.kept) + 2) <= KEPT_CELLS:
                 self._parts[chunk.first] = parts
@@ -50,7 +50,7 @@ class Standardized:
         """From all over the table."""
         return self._split(self._rows.sample(self._size, self._seed))
 
-    def _lines(self, chunk: Chunk) -> np.ndarray:
+    def _lines(self, chunk: Rows) -> np.ndarray:
         lines = np.empty((len(self.means), len(chunk.y)))
         lines[:-1], lines[-1] = chunk.X.T, chunk.y
         lines -= self.means[:, None]
@@ -70,7 +70,7 @@ class Standardized:
         links = np.abs(self._mean(lambda lines: np.array([lines, lines**2]) * lines[-1])).sum(axis=0)
         return np.sort(np.argsort(-links[:-1], kind="stable")[:MOST_COLUMNS])
 
-    def _split(self, chunk: Chunk) -> tuple[np.ndarray, np.ndarray]:
+    def _split(self, chunk: Rows) -> tuple[np.ndarray, np.ndarray]:
         """Two thirds and one third. All the chunks of a long table get one shape."""
         count, room = len(chunk.y), min(self._rows.count, self._size)
         weights = chunk.weights / np.abs(chunk.y) if self._is_relative else chunk.weights

@@ -19,8 +19,8 @@ from jaxgp.evolution.vary import below, rearranged, with_static
 from jaxgp.formulas.formula import Formula
 from jaxgp.genomes.population import Population
 from jaxgp.genomes.refining import refine
-from jaxgp.genomes.scoring import squared_error
 from jaxgp_kernels.encoding import CONSTANT, Encoding
+from jaxgp_kernels.losses import squared_error
 from jaxgp_kernels.operators import OPERATORS, operators_named
 
 PAPER_OPERATORS = "+ - * square sqrt"

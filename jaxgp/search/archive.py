@@ -1,74 +1,88 @@
-"""The formulas found so far, and which of them to work on next."""
+"""The Pareto archive: the formulas found so far, and which of them to work on next."""
 
+import collections
 import math
 from collections.abc import Iterable
 
 import numpy as np
+from jaxtyping import Float
 
-from jaxgp.search.language import Candidate
+from jaxgp.search.settings import Settings
+from jaxgp.selection.grammar import Candidate
 
-PLACES = 6
-"""How many formulas of each cost are kept."""
+Figures = Float[np.ndarray, " formulas"]
 
 
-class Archive:
-    """The best few formulas of each cost that behave differently. Losses under `floor` count as equal."""
+class ParetoArchive:
+    """The best few formulas of each cost that behave differently. Errors under `floor` count as equal."""
 
-    def __init__(self, floor: float) -> None:
-        self.floor = floor
+    def __init__(self, floor: float, settings: Settings, members: Iterable[Candidate] = ()) -> None:
+        self.floor, self._settings = floor, settings
         self._by_cost: dict[int, list[Candidate]] = {}
-        self._losses: dict[int, float] = {}
-        self._visits: dict[int, int] = {}
+        self._errors: dict[int, float] = {}
+        self._visits = collections.Counter[int]()
+        self.add(members)
 
     def add(self, candidates: Iterable[Candidate]) -> None:
         for candidate in candidates:
-            new = candidate._replace(loss=max(candidate.loss, self.floor))
-            if new.loss >= 0.99 * self._losses.get(new.term.shape, math.inf):
+            new = candidate._replace(error=max(candidate.error, self.floor))
+            if not new.error < 0.99 * self._errors.get(new.form, math.inf):
                 continue
-            self._losses[new.term.shape] = new.loss
-            self._visits.pop(new.term.shape, None)
-            rivals = [old for old in self._by_cost.get(int(new.cost), []) if old.term.shape != new.term.shape]
-            if not any(math.isclose(old.loss, new.loss, rel_tol=1e-5) for old in rivals):
-                self._by_cost[int(new.cost)] = sorted([*rivals, new], key=lambda rival: rival.loss)[:PLACES]
-
-    def members(self) -> list[Candidate]:
-        return [member for cost in sorted(self._by_cost) for member in self._by_cost[cost]]
-
-    def front(self) -> list[Candidate]:
+            if new.error < 0.5 * self._errors.get(new.form, math.inf):
+                self._visits.pop(new.form, None)
+            self._errors[new.form] = new.error
+            rivals = [old for old in self._by_cost.get(int(new.cost), []) if old.form != new.form]
+            if not any(math.isclose(old.error, new.error, rel_tol=1e-4) for old in rivals):
+                ranked = sorted([*rivals, new], key=lambda rival: rival.error)
+                self._by_cost[int(new.cost)] = ranked[: self._settings.places]
+        self.members = [member for cost in sorted(self._by_cost) for member in self._by_cost[cost]]
+        self.front: list[Candidate] = []
         """Each member that is better than all the cheaper ones."""
-        front: list[Candidate] = []
-        for member in self.members():
-            if not front or member.loss < (1 - 1e-4) * front[-1].loss:
-                front.append(member)
-        return front
+        for member in self.members:
+            if not self.front or member.error < (1 - 1e-4) * self.front[-1].error:
+                self.front.append(member)
 
-    def margins(self, costs: np.ndarray, losses: np.ndarray) -> np.ndarray:
-        """How far losses lie above the front at their costs, as logarithms."""
-        front = self.front()
-        at = np.searchsorted([int(member.cost) for member in front], costs, side="right") - 1
-        return np.log(
-            np.maximum(losses, self.floor) / np.array([member.loss for member in front])[np.maximum(at, 0)]
-        )
+    def margins(self, costs: Figures, errors: Figures) -> Figures:
+        """How far errors lie above the front at their costs, as logarithms."""
+        at = np.searchsorted([int(member.cost) for member in self.front], costs, side="right") - 1
+        best = np.array([member.error for member in self.front])[np.maximum(at, 0)]
+        return np.log(np.maximum(errors, self.floor) / best)
+
+    def most_promising(self, costs: Figures, errors: Figures, count: int) -> np.ndarray:
+        """Which formulas lie nearest the front that they and the archive make. Of equals, the cheapest."""
+        levels = np.round(np.log(np.maximum(errors, self.floor)), 3)
+        order = np.lexsort([costs, levels])
+        order = order[np.r_[True, np.diff(levels[order]) > 0] & (errors[order] < np.inf)]
+        order = order[np.argsort(costs[order].astype(int), kind="stable")]
+        cells = costs[order].astype(int)
+        margins = np.maximum(self.margins(cells, errors[order]), levels[order] - np.minimum.accumulate(levels[order]))
+        ranks = np.arange(len(order)) - np.searchsorted(cells, cells)
+        return order[np.argsort(margins + self._settings.crowding * ranks, kind="stable")[:count]]
 
     def nearest_the_front(self, count: int) -> list[Candidate]:
-        if not (members := self.members()):
+        """The whole front, and the best of the others up to `count` in all."""
+        if not self.members:
             return []
-        margins = self.margins(*np.array([[member.cost, member.loss] for member in members]).T)
-        return [members[at] for at in np.argsort(margins, kind="stable")[: max(count, len(self.front()))]]
+        order = np.argsort(self.margins(*self._figures()), kind="stable")
+        return [self.members[at] for at in order[: max(count, len(self.front))]]
 
-    def choose(self, rng: np.random.Generator, most_cost: float) -> Candidate:
-        """A parent: the best under a random cap on cost, where each earlier visit counts against it.
+    def parents(self, count: int, most_cost: float, rng: np.random.Generator) -> list[Candidate]:
+        """Each the best under a random cap on cost, where every earlier turn counts against it.
 
-        Any curve can be approached by piling up terms, so the caps keep much of the effort on short formulas.
+        The caps keep much of the effort on short formulas, and the turns move it on to unlike ones.
         """
-        front, members = self.front(), self.members()
-        costs, losses = np.array([[member.cost, math.log(member.loss)] for member in members]).T
-        top = min(most_cost, max(front[-1].cost, 8) + 4)
-        cap = rng.uniform(top / 4, top)
-        halfway, at_cap = self.margins(np.array([cap / 2, cap]), np.ones(2))
-        slope = max(at_cap - halfway, 0.02) / (cap / 2)
-        visits = np.array([self._visits.get(member.term.shape, 0) for member in members])
-        scores = losses + slope * (0.3 * costs + 4 * visits) + 1000 * np.maximum(costs - cap, 0)
-        parent = members[int(np.argmin(scores))]
-        self._visits[parent.term.shape] = self._visits.get(parent.term.shape, 0) + 1
-        return parent
+        (costs, errors), chosen = self._figures(), []
+        top = min(most_cost, max(self.front[-1].cost, 8) + 4)
+        visits = np.array([self._visits[member.form] for member in self.members])
+        for cap in rng.uniform(top / 4, top, count):
+            halfway, at_cap = self.margins(np.array([cap / 2, cap]), np.ones(2))
+            slope = max(at_cap - halfway, 0.02) / (cap / 2)
+            handicaps = slope * (0.3 * costs + self._settings.visit_penalty * visits)
+            at = int(np.argmin(np.log(errors) + handicaps + 1000 * np.maximum(costs - cap, 0)))
+            visits[at] += 1
+            chosen.append(self.members[at])
+        self._visits.update(parent.form for parent in chosen)
+        return chosen
+
+    def _figures(self) -> Float[np.ndarray, "2 formulas"]:
+        return np.array([[member.cost, member.error] for member in self.members]).T

@@ -1,158 +1,156 @@
-"""The first two stages on one weighted sample of the rows."""
+"""An episode: seeds and evolution on one sample. It is a pure function of what is known so far and a seed."""
 
-import collections
-from collections.abc import Callable, Iterator, Sequence
+import math
+import time
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from jaxgp.fitting.noise import loss_floor
-from jaxgp.formulas.rewriting import expanded, subterms
-from jaxgp.formulas.terms import ONE, Term
-from jaxgp.search.archive import Archive
-from jaxgp.search.banks.shelf import Shelf
-from jaxgp.search.edits.guided import guided_edits
-from jaxgp.search.edits.mutations import Mutator
-from jaxgp.search.edits.pruning import prunings
-from jaxgp.search.exponents import fit_loose
-from jaxgp.search.language import Candidate
-from jaxgp.search.sample import Sample
-from jaxgp.search.seeds.peeling import commonest_remainders, shifted_by_one
-from jaxgp.search.seeds.polynomials import polynomials, rationals
-from jaxgp.search.seeds.power_laws import lone_factors, plain_powers, power_laws, products_of_factors
-from jaxgp.search.seeds.skeletons import skeletons
-from jaxgp.search.seeds.sums import ratios, straight_lines, sums, sums_of_found_terms, with_lines
-from jaxgp.search.seeds.transforms import LOGARITHM, PLAIN, POWERS, SQUARE, TRANSFORMS, targets
-from jaxgp.search.sites import sites_of
+from jaxgp.formulas.nodes import Nodes, columns_of
+from jaxgp.problem.noise import looks_random, neighbour_correlation
+from jaxgp.search.archive import ParetoArchive
+from jaxgp.search.sampling import fair_sample, sample_for_a_law
+from jaxgp.search.settings import Settings
+from jaxgp.search.stages import Found, Stages
+from jaxgp.search.standing import Review, Standing, Step, steps_of_doubt
+from jaxgp.selection.criterion import Criterion
+from jaxgp.selection.grammar import Candidate
+from jaxgp.selection.pruning import pruned
 
-PARENTS, SURVIVORS = 3, 24
-GUIDED_EDITS, MUTANTS = 16, 24
-"""For each parent."""
-TRIES = 2
-"""How often one shape is fitted, from different starting numbers."""
-RESTART_COST = 22
-
-Doubt = Callable[[Sample, Candidate], Candidate]
-Found = list[Candidate]
-Steps = Iterator[Found]
-"""Work that pauses often, with what it has found since the last pause."""
+NEARLY_EXACT = 1e10
+"""How many times the rounding error a formula may leave, to be polished and tested for an exact fit."""
+NOISE_ROWS = 1000
 
 
-class Episode:
-    """With `doubt`, the rows are noisy, and formulas are ranked by the loss that it expects on new ones."""
+class Episode(NamedTuple):
+    criterion: Criterion
+    settings: Settings
+    standing: Standing
+    guesses: Sequence[Nodes]
+    number: int
+    seed: int
+    deadline: float = math.inf
+    """On the clock of `time.time`, which machines share."""
 
-    def __init__(self, sample: Sample, rng: np.random.Generator, doubt: Doubt | None = None) -> None:
-        self.sample, self.archive = sample, Archive(loss_floor(sample.y, sample.weights))
-        self._rng, self._doubt, self._mutator = rng, doubt, Mutator(sample, rng)
-        self._banks = Shelf(sample, lambda: [member.term for member in self.archive.front()], rng)
-        self._tries = collections.Counter[int]()
-        self._peeled: set[int] = set()
-        self._short: list[Candidate] = []
+    def steps(self) -> Iterator[Step]:
+        return _Run(self).steps()
 
-    def admit(self, terms: Sequence[Term]) -> Found:
-        return self._keep(self.sample.candidates(terms))
 
-    def start(self, known: Sequence[Term] = (), guesses: Sequence[Term] = ()) -> Steps:
-        sample = self.sample.around(constant := Term(self.sample.objective.constant))
-        yield self.admit(
-            [*known, *with_lines(sample, guesses), constant, *straight_lines(sample), *power_laws(sample)]
-        )
+class _Run:
+    def __init__(self, episode: Episode) -> None:
+        self._episode, self._criterion, self._settings = episode, episode.criterion, episode.settings
+        self._rng, self._standing = np.random.default_rng([episode.seed, episode.number]), episode.standing
+        self._solution, self._steps_left, self._is_plain = episode.standing.solution, math.inf, False
+        self._tested: set[Candidate] = set()
 
-    def seed_laws(self) -> Steps:
-        """Stage one, from the cheapest method to the dearest."""
-        sample, banks = self._linear, self._banks
-        yield self.admit(products_of_factors(sample, banks.factors))
-        outsides = [ONE, plain_powers(sample), lone_factors(self.archive.front()[-1].term)]
-        for outside in {outside.shape: outside for outside in outsides}.values():
-            for target in (plain := targets(sample, [PLAIN], outside)):
-                yield self.admit(sums(target, banks.products, depth=7, width=4))
-            yield self.admit(
-                polynomials(sample, TRANSFORMS, outside) + rationals(sample, TRANSFORMS, outside)
-            )
-            for target in targets(sample, TRANSFORMS[1:], outside):
-                yield self.admit(sums(target, banks.products, depth=4, width=3))
-            for target in plain:
-                yield self.admit(ratios(target, banks.products))
-        yield self._keep(fit_loose(sample, skeletons(sample, self._rng), 10))
-        yield self.admit(products_of_factors(sample, banks.fine_factors))
+    def steps(self) -> Iterator[Step]:
+        for found in self._plan():
+            archive, solution = self._stages.archive, self._new_solution()
+            finalists = [member.nodes for member in [*archive.nearest_the_front(24), *self._stages.aside, archive.front[-1]]]
+            step = Step(finalists, self._criterion.error(finalists[-1]), [each.error for each in found or archive.members])
+            self._steps_left = steps_of_doubt(solution) if solution else self._steps_left - 1
+            yield step._replace(solution=solution, is_plain=self._is_plain)
+            if self._steps_left <= 0 or time.time() >= self._episode.deadline:
+                break
+        yield step._replace(review=reviewed(self._criterion, [*self._stages.aside, *archive.nearest_the_front(self._settings.reviewed)], self._settings))
 
-    def seed_long_sums(self) -> Steps:
-        """Stage one for measured data, where many small effects add up."""
-        yield self.recombine()
-        sample = self._linear
-        for target in targets(sample, [PLAIN, LOGARITHM]):
-            yield self.admit(sums(target, self._banks.products, depth=12, width=2, thrift=0.02))
-        for target in targets(sample, POWERS[:4], plain_powers(sample)):
-            yield self.admit(sums(target, self._banks.products, depth=3, width=2, thrift=0.05))
-        yield self.admit(products_of_factors(sample, self._banks.factors))
+    def _plan(self) -> Iterator[Found]:
+        (criterion, settings, standing, guesses, number, *_), rng = self._episode, self._rng
+        best, is_poor = standing.best, standing.least_error > settings.measured_share * criterion.total_error
+        # A poor fit may also be a law that is not yet found, so now and then the search assumes that.
+        if number and is_poor and number % (6 if best.is_noisy else 2) != 2 * best.is_noisy:
+            sample = fair_sample(criterion, best.leader, settings.measured_rows, settings, rng)
+            self._stages = Stages(sample, criterion, rng, is_measured=True)
+            return self._fit_measurements()
+        rows = settings.noisy_rows[number // 2 % 2] if best.is_noisy and criterion.denoised is None else settings.exact_rows
+        self._stages = Stages(sample_for_a_law(criterion, best.leader, rows, settings, rng), criterion, rng)
+        return self._open(guesses) if not number else self._carry_on() if number % settings.afresh == settings.afresh - 1 else self._start_afresh()
 
-    def peel(self) -> Steps:
-        """Stage one again, on what is left of the target after the trusted parts of the best formulas."""
-        best = [member.term for member in self.archive.front()[-8:]]
-        remainders = commonest_remainders(self._linear, best, 3, self._peeled)
-        remainders += [] if self._peeled else shifted_by_one(self._linear)
-        self._peeled.update(remainder.known.shape for remainder in remainders)
-        for rest, put, _ in remainders:
-            found = products_of_factors(rest, self._banks.factors) + polynomials(
-                rest, POWERS, plain_powers(rest)
-            )
-            for target in targets(rest, [PLAIN, SQUARE, LOGARITHM]):
-                found += sums(target, self._banks.products, depth=3, width=3)
-            yield self._race(list(map(put, found)))
+    def _open(self, guesses: Sequence[Nodes]) -> Iterator[Found]:
+        """From the cheapest method to the dearest, looking out for a law that needs no more."""
+        stages, (plainest, plain) = self._stages, self._settings.plain_costs
+        yield stages.start(guesses)
+        if self._sees_a_plain_law(plain):  # a line or a power law: see whether any edit can better it
+            yield from self._evolve(1)
+            self._is_plain = self._sees_a_plain_law(plainest)
+            yield []
+        yield from stages.seed_laws()
+        yield from stages.seed_curves() if len(stages.sample.focus) <= 2 else ()
+        yield from self._evolve(2)
+        self._is_plain |= self._sees_a_plain_law(plain)
+        yield from self._evolve(6)
+        yield from stages.peel()
+        yield from self._evolve(4)
 
-    def evolve(self, most_cost: float) -> Found:
-        """Stage two, one generation: edit a few parents in every way, and race the children."""
-        rng, banks = self._rng, self._banks
-        donors = [
-            inner for member in self.archive.front() for inner in subterms(member.term) if inner.factors
-        ]
-        children, loose = list[Term](), list[Term]()
-        for _ in range(PARENTS):
-            parent = self.archive.choose(rng, most_cost).term
-            sites = sites_of(sample := self.sample.around(parent), parent)
-            factors = banks.factors if rng.random() < 0.6 else banks.fine_factors
-            # Under noise every edit gains little, so a cheap one cannot be asked to gain much more.
-            thrift = float(rng.choice([0.05, 0.15, 0.4])) / (10 if self._doubt else 1)
-            children += prunings(sample, sites)
-            children += guided_edits(sample, sites, banks.products, factors, rng, GUIDED_EDITS, thrift)
-            children += self._mutator.mutants(sites, donors or sample.language.columns, MUTANTS)
-            loose += self._mutator.loosened(sites)
-        found = self._race([child for child in children if self._is_worth_trying(child)])
-        return found + self._keep(fit_loose(self.sample, loose, 2))
+    def _start_afresh(self) -> Iterator[Found]:
+        """Look for a short law along another road, unswayed by what was found before."""
+        stages, number = self._stages, self._episode.number
+        yield stages.start(())
+        if number % 8 == 2:
+            yield from stages.seed_laws()
+        if number % 8 == 4 or (self._standing.best.is_noisy and len(stages.sample.focus) <= 2):
+            yield from stages.seed_curves()
+        yield from self._evolve(self._settings.generations, self._rng.uniform(*self._settings.caps))
 
-    def recombine(self) -> Found:
-        """Add up the best terms of different formulas."""
-        formulas = [member.term for member in self.archive.members()[::-1]]
-        found = [term for formula in formulas for term in (*expanded(formula).summands, *subterms(formula))]
-        return self.admit(sums_of_found_terms(self._linear, found))
+    def _carry_on(self) -> Iterator[Found]:
+        """Improve the best formulas so far, on other rows."""
+        stages, generations = self._stages, self._settings.generations
+        yield stages.start([member.nodes for member in self._standing.best.members])
+        yield from self._evolve(generations // 2)
+        yield from stages.peel()
+        yield from stages.extend_curves() if self._standing.best.is_noisy else ()
+        yield from self._evolve(generations // 2, self._settings.long_law)
 
-    def restart(self) -> None:
-        """Forget all but a few short formulas at random, so that the search takes another road."""
-        cheapest, *others = self.archive.members()
-        self._short += [cheapest, *[member for member in others if member.cost < RESTART_COST]]
-        self.archive, self._tries = Archive(self.archive.floor), collections.Counter[int]()
-        self.archive.add(
-            [cheapest, *[self._short[at] for at in self._rng.integers(len(self._short), size=3)]]
-        )
+    def _fit_measurements(self) -> Iterator[Found]:
+        """Many small effects add up, and formulas are ranked by the error to expect on new rows."""
+        stages = self._stages
+        yield stages.start([member.nodes for member in self._standing.best.members])
+        yield from stages.seed_long_sums() if self._episode.number % 4 == 1 else stages.extend_curves()
+        yield from self._evolve(self._settings.generations, math.inf)
+        yield from stages.recombine()
 
-    @property
-    def _linear(self) -> Sample:
-        return self.sample.around(self.archive.front()[-1].term)
+    def _evolve(self, generations: int, most_cost: float = 0) -> Iterator[Found]:
+        """Fewer generations on more rows, so that episodes take about equally long."""
+        share = min(1, (self._settings.exact_rows / len(self._stages.sample.y)) ** 0.25)
+        for _ in range(math.ceil(share * generations) * self._settings.evolving):
+            cap = most_cost or self._settings.short_law
+            yield self._stages.evolve(min(cap, self._solution.cost) if self._solution else cap)
 
-    def _keep(self, found: Found) -> Found:
-        self.archive.add([self._doubt(self.sample, member) for member in found] if self._doubt else found)
-        return found
+    def _new_solution(self) -> Candidate | None:
+        """The cheapest formula on the front that proves to be exact, pruned, if it beats the last such."""
+        stages, criterion, before = self._stages, self._criterion, self._solution
+        for member in [*stages.archive.front, *stages.aside[-1:]]:
+            is_news = member not in self._tested and not (self._solution and self._solution.cost <= member.cost)
+            if is_news and member.error < NEARLY_EXACT * stages.archive.floor:
+                self._tested.add(member)
+                for polished in stages.polished(member):
+                    if criterion.is_exact(polished.nodes):
+                        solution = pruned(criterion, stages.sample.objective, polished)[-1]
+                        self._solution = min(solution, self._solution or solution, key=lambda each: each.cost)
+                        stages.archive.add([solution])
+        return None if self._solution is before else self._solution
 
-    def _is_worth_trying(self, term: Term) -> bool:
-        self._tries[term.shape] += 1
-        return self._tries[term.shape] <= TRIES
+    def _sees_a_plain_law(self, most_cost: float) -> bool:
+        """Whether the table is small, and its best formula is short and leaves little, all of it like noise."""
+        criterion, stages = self._criterion, self._stages
+        if len(criterion.y) not in self._settings.plain_rows:
+            return False
+        best = min([*stages.archive.front, *stages.aside], key=lambda rival: criterion.description_length(rival.nodes))
+        is_good = criterion.error(best.nodes) < self._settings.measured_share * criterion.total_error
+        views = [columns_of(best.nodes) or stages.sample.focus, stages.sample.focus, *[[at] for at in stages.sample.focus]]
+        errors = criterion.y - criterion.values(best.nodes)
+        return best.cost <= most_cost and is_good and all(looks_random(criterion.X[:, view], errors) for view in views)
 
-    def _race(self, terms: list[Term]) -> Found:
-        """A few steps of fitting for all, more for those nearest the front, and a place for the best."""
-        sample, archive = self.sample, self.archive
-        if not (entrants := [sample.language.candidate(term) for term in sample.language.admitted(terms)]):
-            return []
-        costs, fits = np.array([e.cost for e in entrants]), sample.fit([e.nodes for e in entrants], 7, 1e-2)
-        leaders = np.argsort(archive.margins(costs, fits.losses), kind="stable")[: 2 * SURVIVORS]
-        fits = sample.refit(fits.batch.take(leaders), 40, 1e-4)
-        leaders = np.argsort(archive.margins(costs[leaders], fits.losses), kind="stable")[:SURVIVORS]
-        return self._keep(sample.candidates_from(fits, leaders))
+
+def reviewed(criterion: Criterion, candidates: Sequence[Candidate], settings: Settings) -> Review:
+    """The formulas, refitted on the criterion's rows and compared there."""
+    refitted = criterion.grammar.fitted([each.nodes for each in candidates], criterion.objective, 10, 1e-4)
+    members = [each._replace(error=each.error * criterion.risk(each.nodes)) for each in refitted]
+    archive = ParetoArchive(criterion.rounding_error, settings, members)
+    rivals = [each.nodes for each in archive.nearest_the_front(12)] + [(criterion.objective.constant,)]
+    leader = min(rivals, key=criterion.description_length)
+    some = slice(None, None, 1 + len(criterion.y) // (NOISE_ROWS + 1))
+    errors, columns = (criterion.y - criterion.values(leader))[some], columns_of(leader) or list(range(criterion.X.shape[1]))
+    is_noisy = neighbour_correlation(criterion.X[some][:, columns[:6]], errors) < 0.3 if len(errors) > 8 else True
+    return Review(tuple(archive.members), leader, criterion.description_length(leader), is_noisy)

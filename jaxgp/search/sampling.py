@@ -2,69 +2,73 @@
 
 import numpy as np
 
-from jaxgp.fitting import noise
-from jaxgp.fitting.rows import Chunk
-from jaxgp.formulas.rewriting import columns_of
-from jaxgp.search.judge import Judge
-from jaxgp.search.language import Candidate
-from jaxgp.search.objectives import OtherLoss
+from jaxgp.fitting.linear import Vector
+from jaxgp.formulas.nodes import Nodes, columns_of
+from jaxgp.problem import noise
+from jaxgp.problem.table import Rows
 from jaxgp.search.sample import Sample
+from jaxgp.search.settings import Settings
+from jaxgp.selection.criterion import Criterion
 
-MOST_IN_FOCUS = 10
-
-
-def sample_for_a_law(judge: Judge, leader: Candidate | None, size: int, rng: np.random.Generator) -> Sample:
-    """Rows weighted by the noise that the leader leaves. With none, errors are relative."""
-    values = judge.y if leader is None else judge.values(leader.nodes)
-    softness = judge.softness(leader.nodes if leader else None)
-    if softness is not None:
-        return _drawn(
-            judge, leader, size, rng, judge.rows.weights * noise.relative_weights(values, softness), None
-        )
-    if isinstance(judge.objective, OtherLoss):  # large values may be the outliers that it discounts
-        return fair_sample(judge, leader, size, rng)
-    # Under even noise, the rows with large values say the most.
-    sizes = np.abs(values - np.median(values)) + 1e-300
-    chances = np.minimum(sizes / sizes.mean(), 20) + 0.5
-    return _drawn(judge, leader, size, rng, judge.rows.weights, chances / chances.sum())
+TELLING_ROWS, TELLING_ERROR = 4, 100
+"""A few rows that the leader gets this many times more wrong than most may be all that tells of a term."""
+MOST_CHANCE = 20
+"""How many times likelier than usual a row with a large value may be to be drawn."""
 
 
-def fair_sample(judge: Judge, leader: Candidate | None, size: int, rng: np.random.Generator) -> Sample:
-    return _drawn(judge, leader, size, rng, judge.rows.weights, None)
+def sample_for_a_law(
+    criterion: Criterion, leader: Nodes, size: int, settings: Settings, rng: np.random.Generator
+) -> Sample:
+    """Rows weighted by the noise that the leader leaves. With no leader, errors are taken to be relative."""
+    weights, chances = criterion.weights, None
+    if criterion.objective.is_squared:
+        values = criterion.values(leader) if leader else criterion.y
+        found = criterion.objective.likeliest_noise(values) if leader else noise.relative_noise(values)
+        weights = weights * found.weights(values)
+        if found.knee is None:  # under even noise, the rows with large values say the most
+            sizes = np.abs(values - np.median(values)) + 1e-300
+            chances = np.minimum(sizes / sizes.mean(), MOST_CHANCE) + 0.5
+    y = criterion.y if criterion.denoised is None else criterion.denoised
+    return _drawn(criterion, Rows(criterion.X, y, weights), leader, size, chances, settings, rng)
+
+
+def fair_sample(criterion: Criterion, leader: Nodes, size: int, settings: Settings, rng: np.random.Generator) -> Sample:
+    return _drawn(criterion, Rows(criterion.X, criterion.y, criterion.weights), leader, size, None, settings, rng)
 
 
 def _drawn(
-    judge: Judge,
-    leader: Candidate | None,
+    criterion: Criterion,
+    rows: Rows,
+    leader: Nodes,
     size: int,
+    chances: Vector | None,
+    settings: Settings,
     rng: np.random.Generator,
-    weights: np.ndarray,
-    chances: np.ndarray | None,
 ) -> Sample:
-    rows = rng.choice(len(weights), min(size, len(weights)), replace=False, p=chances)
-    if leader is not None:  # a few rows that the leader gets badly wrong may be all that tells of a term
-        errors = np.abs(judge.y - judge.values(leader.nodes)) * np.sqrt(weights)
-        worst = np.argsort(errors, kind="stable")[-4:]
-        rows = np.union1d(rows, worst[~(errors[worst] <= 100 * np.quantile(errors, 0.95))])
-        rows = rng.permutation(rows)
-    drawn = Chunk(judge.X[rows], judge.y[rows], weights[rows])
-    return Sample(judge.language, judge.objective, drawn, _focus(judge, leader, rng))
+    left = rows.y - criterion.values(leader) if leader else rows.y
+    order = np.argsort(rng.exponential(size=len(left)) / (1 if chances is None else chances))
+    errors = np.abs(left) * np.sqrt(rows.weights)
+    worst = np.argsort(errors, kind="stable")[-TELLING_ROWS:] if leader else order[:0]
+    telling = worst[~(errors[worst] <= TELLING_ERROR * np.quantile(errors, 0.95))]
+    chosen = np.concatenate([telling, order[~np.isin(order, telling)]])[:size]
+    focus = _focus(rows.X, left, columns_of(leader), settings.focus, rng)
+    return Sample(criterion.grammar, criterion.objective.on(rows.take(chosen)), focus, settings)
 
 
-def _focus(judge: Judge, leader: Candidate | None, rng: np.random.Generator) -> list[int]:
-    """The columns to combine freely: those in use, then those that go with what is left to explain."""
-    varied = np.flatnonzero(np.ptp(judge.X, axis=0) > 0).tolist() or [0]
-    if len(varied) <= MOST_IN_FOCUS:
+def _focus(X: np.ndarray, left: Vector, in_use: list[int], count: int, rng: np.random.Generator) -> list[int]:
+    """The columns in use, then those that go with what is `left` to explain. A copy of one is no use."""
+    first = {column.tobytes(): at for at, column in reversed(list(enumerate(X.T)))}
+    varied = sorted(at for at in first.values() if np.ptp(X[:, at])) or [0]
+    if len(varied) <= count:
         return varied
     from scipy.stats import rankdata
 
-    left = judge.y if leader is None else judge.y - judge.values(leader.nodes)
     # A column may tell by its rank or its distance from the middle, and on what is left or on its size.
-    ranks = rankdata(np.column_stack([judge.X, left]), axis=0) - (len(left) + 1) / 2
+    ranks = rankdata(np.column_stack([X, left]), axis=0) - (len(left) + 1) / 2
     lines = np.array([ranks, np.abs(ranks) - np.abs(ranks).mean(axis=0)])
     lines /= np.linalg.norm(lines, axis=1, keepdims=True) + 1e-300
     links = np.abs(lines[:, :, -1] @ lines[:, :, :-1]).max(axis=(0, 1))
     chance = np.sqrt(2 * np.log(4 * len(links)) / len(left))  # the strongest link among idle columns
     merit = links / (links.max() + 1e-300) + 0.5 * rng.random(len(links)) + 0.5 * (links > chance)
-    merit[list(columns_of(leader.term)) if leader else []] += 1.2
-    return sorted(sorted(varied, key=lambda column: -merit[column])[:MOST_IN_FOCUS])
+    merit[in_use] += 1.2
+    return sorted(sorted(varied, key=lambda column: -merit[column])[:count])

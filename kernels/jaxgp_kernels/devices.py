@@ -1,14 +1,15 @@
 """Where the kernels run, and how hosts that each hold some rows share what they find."""
 
 import contextlib
-import math
-import time
+import copyreg
 from collections.abc import Iterator
 from contextvars import ContextVar
 from typing import Any
 
 import jax
 import numpy as np
+
+from jaxgp_kernels.padding import rounded_up
 
 Device = Any
 PLATFORMS = ("cpu", "gpu", "tpu")
@@ -65,9 +66,13 @@ def from_every_host(tree: Any) -> Any:
         return process_allgather(tree)
 
 
-def is_past(deadline: float) -> bool:
-    """Whether any host's `time.monotonic` has reached it. All hosts must call this together."""
-    return deadline < math.inf and bool(from_every_host(time.monotonic() >= deadline).any())
+def from_first_host(message: Any) -> Any:
+    """The first host's message, which may be any object. All hosts must call this together."""
+    import cloudpickle
+
+    payload = np.frombuffer(cloudpickle.dumps(message), np.uint8)
+    size = int(from_every_host(len(payload))[0])
+    return cloudpickle.loads(from_every_host(np.resize(payload, rounded_up(size, 4096)))[0, :size].tobytes())
 
 
 @contextlib.contextmanager
@@ -104,3 +109,14 @@ def _resolved(device: Any) -> tuple[Device, ...]:
     if any(each.process_index != jax.process_index() for each in devices):
         raise ValueError(f"Some of {list(devices)} belong to another process. Use device='all' to span hosts")
     return devices
+
+
+def device_named(platform: str, number: int) -> Any:
+    """That device, or "auto" on a machine that lacks it, so that a stored model still opens."""
+    with contextlib.suppress(RuntimeError):
+        return next((device for device in jax.devices(platform) if device.id == number), "auto")
+    return "auto"
+
+
+# A device can be an estimator's option, which scikit-learn copies and pickles.
+copyreg.pickle(jax.Device, lambda device: (device_named, (device.platform, device.id)))

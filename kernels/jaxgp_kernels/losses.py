@@ -5,6 +5,7 @@ from collections.abc import Callable
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.tree_util import Partial
 
 Loss = Callable[[Array, Array], Array]
 """The loss of each row, from `(prediction, target)`."""
@@ -13,14 +14,26 @@ NEAREST = 1e-9
 """The share of its target by which a row is taken to be off at least, so that a kink has a finite weight."""
 
 
-def linearized(loss: Loss | None, prediction: Array, target: Array) -> tuple[Array, Array, Array]:
+def squared_error(prediction: Array, target: Array) -> Array:
+    return jnp.square(prediction - target)
+
+
+SQUARED = Partial(squared_error)
+"""As a pytree, the form in which `jit` takes a loss."""
+
+
+def is_squared(loss: Loss) -> bool:
+    return getattr(loss, "func", loss) is squared_error
+
+
+def linearized(loss: Loss, prediction: Array, target: Array) -> tuple[Array, Array, Array]:
     """Each row's loss, and the `root` and `residual` with which `(residual - root * step)**2` stands for it.
 
-    None is squared error. The parabola bends at least as much as the loss does on average about the
-    target, which makes a step safe also for a loss with straight sides.
+    The parabola bends at least as much as the loss does on average about the target,
+    which makes a step safe also for a loss with straight sides.
     """
     error = prediction - target
-    if loss is None:
+    if is_squared(loss):
         return error**2, jnp.ones_like(error), -error
 
     def slope_at(point: Array) -> Array:

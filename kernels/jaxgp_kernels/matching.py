@@ -16,10 +16,10 @@ from jaxgp_kernels.padding import padded, rounded_up
 
 LEAST_NOVELTY = 3e-6
 """The share of a column that must lie outside a fit's basis to be told from rounding in float32."""
-CHUNK = 8192
+CHUNK = 2048
 """Columns whose products stay in a CPU's cache."""
-LEAST_ROWS, LEAST_FITS, LEAST_LINES, LEAST_COUNT = 128, 32, 16, 16
-"""With `CHUNK`, the smallest shapes on an accelerator."""
+LEAST_ROWS, LEAST_COLUMNS, LEAST_FITS, LEAST_LINES, LEAST_COUNT = 128, 8192, 32, 16, 16
+"""The smallest shapes on an accelerator."""
 
 Runs = tuple[tuple[int, int], ...]
 """Neighbouring fits with bases of one size: how many there are, and that size."""
@@ -35,7 +35,7 @@ class Matcher:
         self._on_host = backend_for(device) == "cpu"
         sent = (columns, costs)
         if not self._on_host:
-            sent = jax.device_put((padded(columns, LEAST_ROWS, CHUNK), padded(costs, CHUNK)), device)
+            sent = jax.device_put((padded(columns, LEAST_ROWS, LEAST_COLUMNS), padded(costs, LEAST_COLUMNS)), device)
         self._columns, self._costs = sent
         self._squares = self._columns * self._columns
 
@@ -45,24 +45,24 @@ class Matcher:
         residuals: Float[np.ndarray, "fits rows"],
         bases: list[Float[np.ndarray, "_ rows"]],
         count: int,
-        thrift: float,
+        cost_weight: float,
         reach: int,
     ) -> list[list[tuple[int, float]]]:
         """For each fit, up to `count` of the first `reach` columns, and the share of its loss each leaves.
 
         A fit takes on `multiplier * column`. Each basis is orthonormal, and each residual is a unit vector
-        outside it. A column that costs one more must leave a share smaller by the factor `exp(thrift)`.
+        outside it. A column that costs one more must leave a share smaller by the factor `exp(cost_weight)`.
         """
         lines = [multiplier * basis for multiplier, basis in zip(multipliers, bases, strict=True)]
         search = self._on_the_host if self._on_host else self._on_the_device
-        found = search(multipliers, multipliers * residuals, lines, count, np.float32(thrift), reach)
+        found = search(multipliers, multipliers * residuals, lines, count, np.float32(cost_weight), reach)
         return [
             [(entry, left) for entry, left, score in zip(*fit, strict=True) if score < np.inf]
             for fit in zip(*(part[: len(bases), :count].tolist() for part in found), strict=True)
         ]
 
     def _on_the_host(
-        self, multipliers: Any, aims: Any, lines: list[np.ndarray], count: int, thrift: Any, reach: int
+        self, multipliers: Any, aims: Any, lines: list[np.ndarray], count: int, cost_weight: Any, reach: int
     ) -> Any:
         runs = tuple((len(list(run)), size) for size, run in itertools.groupby(map(len, lines)))
         fits = (
@@ -74,7 +74,7 @@ class Matcher:
         shares = np.hstack(
             [explained_shares(self._columns[:, c], self._squares[:, c], *fits) for c in chunks]
         )
-        left, scores = _scored(shares, self._costs[:reach], thrift)
+        left, scores = _scored(shares, self._costs[:reach], cost_weight)
         every, entries, least = np.arange(len(scores)), [], []
         for _ in range(count):
             entries.append(scores.argmin(axis=1))
@@ -83,14 +83,14 @@ class Matcher:
         return np.transpose(entries), left[every, entries].T, np.transpose(least)
 
     def _on_the_device(
-        self, multipliers: Any, aims: Any, lines: list[np.ndarray], count: int, thrift: Any, reach: int
+        self, multipliers: Any, aims: Any, lines: list[np.ndarray], count: int, cost_weight: Any, reach: int
     ) -> Any:
         size = max(LEAST_LINES, rounded_up(max(map(len, lines))))
         weights, aims = (padded(a.astype("f"), LEAST_FITS, LEAST_ROWS) for a in (multipliers**2, aims))
         bases = padded(np.array([padded(basis, size, LEAST_ROWS) for basis in lines], "f"), LEAST_FITS)
-        sizes = rounded_up(count, LEAST_COUNT), rounded_up(reach, CHUNK)
-        bank = self._columns, self._squares, self._costs
-        return jax.device_get(_search(*sizes, bank, weights, aims, bases, thrift, reach))
+        sizes = rounded_up(count, LEAST_COUNT), rounded_up(reach, LEAST_COLUMNS)
+        dictionary = self._columns, self._squares, self._costs
+        return jax.device_get(_search(*sizes, dictionary, weights, aims, bases, cost_weight, reach))
 
 
 def explained_shares(columns: Any, squares: Any, weights: Any, lines: Any, runs: Runs) -> Any:
@@ -112,20 +112,20 @@ def explained_shares(columns: Any, squares: Any, weights: Any, lines: Any, runs:
     return shares
 
 
-def _scored(shares: Any, costs: Any, thrift: Any) -> tuple[Any, Any]:
+def _scored(shares: Any, costs: Any, cost_weight: Any) -> tuple[Any, Any]:
     xp = shares.__array_namespace__()
     left = xp.maximum(1 - shares, 1e-5)
-    return left, xp.where(left > 0.9999, xp.inf, left * xp.exp(thrift * costs))
+    return left, xp.where(left > 0.9999, xp.inf, left * xp.exp(cost_weight * costs))
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
 def _search(
-    count: int, width: int, bank: Any, weights: Array, aims: Array, bases: Array, thrift: Array, reach: Array
+    count: int, width: int, dictionary: Any, weights: Array, aims: Array, bases: Array, cost_weight: Array, reach: Array
 ) -> tuple[Array, Array, Array]:
-    columns, squares, costs = (array[..., :width] for array in bank)
+    columns, squares, costs = (array[..., :width] for array in dictionary)
     with jax.default_matmul_precision("highest"):  # a GPU's default keeps 10 bits
         lines = jnp.concatenate([aims, bases.reshape(-1, len(columns))])
         shares = explained_shares(columns, squares, weights, lines, ((len(bases), bases.shape[1]),))
-    left, scores = _scored(jnp.where(jnp.arange(width) < reach, shares, 0), costs, thrift)
+    left, scores = _scored(jnp.where(jnp.arange(width) < reach, shares, 0), costs, cost_weight)
     merits, entries = lax.top_k(-scores, count)
     return entries, jnp.take_along_axis(left, entries, axis=1), -merits

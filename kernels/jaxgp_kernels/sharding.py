@@ -22,11 +22,11 @@ from jaxgp_kernels.devices import (
 ROWS = "jaxgp_rows"
 """The axis of the mesh. An array's type carries its mesh, so a table stays sharded inside a `jit`."""
 
-Table = tuple[Array, Array, Array | None]
+Arrays = tuple[Array, Array, Array | None]
 """`X`, `y` and the weights."""
 
 
-def place_rows(X: Any, y: Any, weights: Any = None) -> Table:
+def place_rows(X: Any, y: Any, weights: Any = None) -> Arrays:
     """The table on the devices in use. Placing it once spares each later call the transfer.
 
     Where rows do not divide evenly among several devices, copies without weight fill the gap.
@@ -58,7 +58,7 @@ def place_rows(X: Any, y: Any, weights: Any = None) -> Table:
     return jax.tree.map(spread, filled((X, y, weights), share * own))
 
 
-def filled(table: Table, rows: int) -> Table:
+def filled(table: Arrays, rows: int) -> Arrays:
     """The table with weights, and with weightless copies of its last row up to `rows`."""
 
     def pad(array: Any, mode: str) -> Any:

@@ -39,8 +39,8 @@ def crash_at(step):
 
 @pytest.mark.parametrize(("strategy", "steps"), [("auto", 110), ("gp", 60)])
 def test_a_run_stopped_twenty_times_ends_as_an_unbroken_one(strategy, steps, tmp_path, monkeypatch):
-    monkeypatch.setattr("jaxgp.estimators.checkpoint.LEAST_PAUSE", 0)
-    monkeypatch.setattr("jaxgp.estimators.checkpoint.PAUSE_PER_SECOND_WRITING", 0)
+    monkeypatch.setattr("jaxgp.storage.checkpoint.LEAST_PAUSE", 0)
+    monkeypatch.setattr("jaxgp.storage.checkpoint.PAUSE_PER_SECOND_WRITING", 0)
     monkeypatch.chdir(tmp_path)
     np.save("X.npy", X), np.save("y.npy", Y)
     rng, options = np.random.default_rng(0), {"strategy": strategy, "generations": steps, "random_state": 0}

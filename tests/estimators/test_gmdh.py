@@ -9,7 +9,7 @@ import sympy
 import jaxgp
 import reference
 from jaxgp import GMDHRegressor
-from jaxgp.estimators.model_file import signed
+from jaxgp.storage.model_file import signed
 
 X, FRESH = reference.table(600), reference.table(200, seed=1)
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import optimize
 
 from jaxgp import FormulaRegressor, GMDHRegressor, SymbolicRegressor
-from jaxgp.fitting.rows import Rows
+from jaxgp.problem.table import Table
 from jaxgp.gmdh import standardized
 
 ROWS = 400_000
@@ -97,7 +97,7 @@ def test_rows_in_chunks_are_the_rows_that_have_weight(count, size, seed):
     rng = np.random.default_rng(seed)
     X, y, weights = rng.integers(-3, 4, (count, 2)), rng.normal(size=count), rng.integers(0, 3, count) * 1.0
     weights[0] = 2
-    rows, kept = Rows(X, y, weights), weights > 0
+    rows, kept = Table(X, y, weights), weights > 0
     table = np.column_stack([X, y])[kept]
     np.testing.assert_allclose(rows.total(lambda c: c.weights @ c.X, size=size), weights @ X / 2)
     np.testing.assert_array_equal(rows.take(numbers := rows.draw(7)).y, y[kept][numbers])

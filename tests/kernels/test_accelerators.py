@@ -17,6 +17,8 @@ from jax.tree_util import Partial
 
 import reference
 from jaxgp import Population, evaluate, fitness, refine
+from jaxgp_kernels.backends import HostRows
+from jaxgp_kernels.losses import SQUARED
 from jaxgp_kernels import backends
 from jaxgp_kernels.backends import choosing, per_device, routing
 from jaxgp_kernels.backends.choosing import backend_for, using_backend
@@ -128,10 +130,10 @@ def test_values_and_losses_are_the_interpreters(accelerated):
         np.testing.assert_allclose(accelerated(function, population, *table), expected, rtol=1e-4, atol=1e-5)
 
 
-@pytest.mark.parametrize(("order", "loss"), [("prefix", None), ("karva", HUBER)], ids=["squares", "huber"])
+@pytest.mark.parametrize(("order", "loss"), [("prefix", SQUARED), ("karva", HUBER)], ids=["squares", "huber"])
 def test_normal_equations_are_the_interpreters(accelerated, order, loss):
     population = every_operator(order)
-    problem = np.asarray(population.tokens), np.asarray(population.constants), X, Y, WEIGHTS, loss
+    problem = np.asarray(population.tokens), np.asarray(population.constants), HostRows(X, Y, WEIGHTS), loss
     sums = functools.partial(backends.normal_equations, *problem, encoding=population.encoding, capacity=5)
     (losses, grams), (expected_losses, expected_grams) = accelerated(sums), by_the_interpreter(sums)
     np.testing.assert_allclose(losses, expected_losses, rtol=1e-4)
@@ -156,7 +158,7 @@ def test_a_constant_needs_no_column(accelerated):
     """Sums over a table read only the columns in use."""
     population, nothing = Population.parse(["1.5"], 0, operators="+", length=4), X[:, :0]
     np.testing.assert_array_equal(accelerated(evaluate, population, nothing), np.full((1, len(X)), 1.5))
-    problem = np.asarray(population.tokens), np.asarray(population.constants), nothing, Y, WEIGHTS, None
+    problem = np.asarray(population.tokens), np.asarray(population.constants), HostRows(nothing, Y, WEIGHTS), SQUARED
     _, grams = accelerated(backends.normal_equations, *problem, encoding=population.encoding, capacity=1)
     lines = np.stack([np.ones_like(Y), Y - 1.5])
     np.testing.assert_allclose(grams[0], WEIGHTS * lines @ lines.T, rtol=1e-4)
@@ -165,7 +167,7 @@ def test_a_constant_needs_no_column(accelerated):
 def test_mosaics_own_interpreter_finds_no_stray_access(monkeypatch):
     """It is slow, but raises on an index out of bounds, which the quick one would clamp."""
     population = Population.parse(["2*x2 + exp(0.5*x1)"], 3, operators=FEW, length=8)
-    problem = population.tokens, population.constants, Columns.of(X[:99], Y[:99], WEIGHTS[:99]), None
+    problem = population.tokens, population.constants, Columns.of(X[:99], Y[:99], WEIGHTS[:99]), SQUARED
     sums = {"encoding": population.encoding, "capacity": 2}
     monkeypatch.setattr(plgpu, "kernel", functools.partial(plgpu.kernel, interpret=InterpretGPUParams()))
     with using_devices("cpu"):

@@ -1,1 +1,1 @@
-"""Stage two: the ways in which one formula becomes the next."""
+"""How parents become children, as arrays: every edit puts a new subtree at one site of a parent."""

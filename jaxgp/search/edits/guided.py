@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxgp.formulas.algebra import add, call, multiply, power, scale
+from jaxgp.fitting.linear import nearest_multiple, safe_log, solve
+from jaxgp.formulas.algebra.arithmetic import add, call, multiply, power, scale
+from jaxgp.formulas.algebra.terms import EXP, ONE, Column, Term
 from jaxgp.formulas.nodes import Exact
-from jaxgp.formulas.terms import EXP, ONE, Column, Term
-from jaxgp.search.banks.bank import Bank, Question
-from jaxgp.search.linear import nearest_multiple, safe_log, solve
+from jaxgp.search.dictionaries.bank import Bank, Question
 from jaxgp.search.sample import Sample
 from jaxgp.search.sites import Site, freedoms_of
 

@@ -1,1 +1,1 @@
-"""Stage one: most laws are a short product or a short sum of simple parts, which linear algebra finds."""
+"""Most laws are a short product or a short sum of simple parts, which linear algebra finds at once."""

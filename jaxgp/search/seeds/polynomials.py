@@ -9,11 +9,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from jaxgp.formulas.algebra import add, divide, multiply, power, scale
+from jaxgp.fitting.linear import eliminate
+from jaxgp.formulas.algebra.arithmetic import add, divide, multiply, power, scale
+from jaxgp.formulas.algebra.rewriting import columns_in, factored
+from jaxgp.formulas.algebra.terms import Term
 from jaxgp.formulas.nodes import Exact
-from jaxgp.formulas.rewriting import columns_of, factored
-from jaxgp.formulas.terms import Term
-from jaxgp.search.linear import eliminate
 from jaxgp.search.sample import Sample
 from jaxgp.search.seeds.transforms import PLAIN, Transform, targets
 
@@ -61,9 +61,9 @@ def _ratios(parts: list[Term], lines: np.ndarray, values: np.ndarray) -> list[Te
 
 def _monomials(sample: Sample, outside: Term, most: int, inverses: bool) -> tuple[list[Term], np.ndarray]:
     """All monomials up to the highest degree that gives at most `most`, lowest first, and their values."""
-    columns = [column for column in sample.focus if column not in columns_of(outside)] or sample.focus
-    bases = [(column, 1) for column in columns]
-    bases += [(column, -1) for column in columns if inverses and not sample.language.has_zero[column]]
+    columns = [column for column in sample.focus if column not in columns_in(outside)] or sample.focus
+    grammar, bases = sample.grammar, [(column, 1) for column in columns]
+    bases += [(column, -1) for column in columns if inverses and not sample.grammar.has_zero[column]]
     recipes: list[tuple] = [()]
     for degree in range(1, HIGHEST_DEGREE // (1 + inverses) + 1):
         if math.comb(len(bases) + degree - 1, degree) > 8 * most:
@@ -73,6 +73,6 @@ def _monomials(sample: Sample, outside: Term, most: int, inverses: bool) -> tupl
         if len(recipes) + len(uncancelled) > most:
             break
         recipes += uncancelled
-    pieces = {(column, sign): power(sample.language.columns[column], Exact(sign)) for column, sign in bases}
+    pieces = {(column, sign): power((grammar.columns if inverses else grammar.shifted)[column], Exact(sign)) for column, sign in bases}
     terms = [multiply(*[pieces[base] for base in recipe]) for recipe in recipes]
     return terms, np.array([sample.values(term) for term in terms])

@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from jaxgp.formulas.algebra import call, multiply, power
+from jaxgp.fitting.linear import safe_log, solve
+from jaxgp.formulas.algebra.arithmetic import call, multiply, power
+from jaxgp.formulas.algebra.rewriting import columns_in, thawed
+from jaxgp.formulas.algebra.terms import ABS, UNIT, Term
 from jaxgp.formulas.nodes import Exact
-from jaxgp.formulas.rewriting import columns_of, thawed
-from jaxgp.formulas.terms import ABS, UNIT, Term
-from jaxgp.search.banks.bank import Bank
-from jaxgp.search.banks.pursuit import pursue
-from jaxgp.search.exponents import roundings
-from jaxgp.search.linear import safe_log, solve
+from jaxgp.search.dictionaries.dictionary import Dictionary
+from jaxgp.search.dictionaries.pursuit import pursue
 from jaxgp.search.sample import Sample
+from jaxgp.search.seeds.exponents import roundings
 
 
 class InLogarithms:
@@ -32,7 +32,7 @@ class InLogarithms:
     def terms(self, exponents: np.ndarray, factors: Sequence[tuple[Term, float]] = ()) -> Iterator[Term]:
         """A product with these exponents, rounded more or less, and with its inner numbers fixed or free."""
         sample = self.sample
-        columns = [sample.language.columns[column] for column in self.columns]
+        columns = [sample.grammar.columns[column] for column in self.columns]
         sizes = [
             power(g if (sample.values(g) >= 0).all() else call(ABS, g), float(exponent))
             for g, exponent in [*zip(columns, exponents, strict=True), *factors]
@@ -47,11 +47,11 @@ def power_laws(sample: Sample) -> list[Term]:
     return list(logs.terms(logs.exponents()))
 
 
-def products_of_factors(sample: Sample, factors: Bank) -> list[Term]:
-    """`c * Π x**a * Π g**b`, with up to three factors `g` from the bank."""
+def products_of_factors(sample: Sample, factors: Dictionary) -> list[Term]:
+    """`c * Π x**a * Π g**b`, with up to three factors `g` from the dictionary."""
     logs, terms = InLogarithms(sample), list[Term]()
     for path in pursue(factors, logs.target, logs.base, [logs.root], depth=3, width=6):
-        chosen = [factors.term(entry) for _, entry in path.picks]
+        chosen = [factors.entry(entry) for _, entry in path.picks]
         terms += logs.terms(path.base[1:], list(zip(chosen, path.coefficients, strict=True)))
     return terms
 
@@ -70,12 +70,12 @@ def plain_powers(sample: Sample) -> Term:
         bends[list(pair)] = np.maximum(bends[list(pair)], bend)
     exponents = np.round(2 * slopes) / 2
     plain = np.flatnonzero((bends < 0.2 * bends.max(initial=0)) & (np.abs(exponents - slopes) < 0.1))
-    return multiply(*[power(sample.language.columns[logs.columns[at]], Exact(exponents[at])) for at in plain])
+    return multiply(*[power(sample.grammar.columns[logs.columns[at]], Exact(exponents[at])) for at in plain])
 
 
 def lone_factors(formula: Term) -> Term:
     """The factors of a good formula whose column occurs nowhere else in it: likely factors of the law too."""
-    owned = [columns_of(Term(UNIT, (factor,))) for factor in formula.factors]
+    owned = [columns_in(Term(UNIT, (factor,))) for factor in formula.factors]
     lone = [
         factor
         for factor, columns in zip(formula.factors, owned, strict=True)

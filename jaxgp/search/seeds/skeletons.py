@@ -2,37 +2,38 @@
 
 import numpy as np
 
-from jaxgp.fitting.batches import CAPACITY
-from jaxgp.formulas.algebra import add, divide, multiply, scale
-from jaxgp.formulas.terms import ONE, Term
-from jaxgp.search.exponents import loose_power_law
-from jaxgp.search.linear import solve, typical
+from jaxgp.fitting.linear import geometric_mean, solve
+from jaxgp.formulas.algebra.arithmetic import add, divide, from_nodes, multiply, scale
+from jaxgp.formulas.algebra.terms import ONE, Term
+from jaxgp.genomes.packing import CAPACITY
+from jaxgp.search.dictionaries.atoms import pattern
 from jaxgp.search.sample import Sample
+from jaxgp.search.seeds.exponents import FreeExponents
 from jaxgp.search.seeds.power_laws import InLogarithms
-from jaxgp.search.shapes import curves
+from jaxgp.selection import prior
 
-STARTS = 128
+MOST_LAWS, FINALISTS = 4, 10
+EXPONENT_SPREAD = 0.4
 
 
 def skeletons(sample: Sample, rng: np.random.Generator) -> list[Term]:
-    """Random starts near the best power law: sums, ratios of sums, and laws times curves."""
-    columns = [column for column in sample.focus if not sample.language.has_zero[column]]
-    if not columns:
+    """The best fits from random starts near the best power law: sums, ratios of sums, and laws times curves."""
+    logs, free = InLogarithms(sample), FreeExponents(sample)
+    if not (columns := free.columns):
         return []
-    logs = InLogarithms(sample)
     overall = logs.exponents()[[logs.columns.index(column) for column in columns]]
     spread = np.maximum(sample.logs[:, columns].std(axis=0), 0.5)
-    signed = [column for column in columns if not sample.language.columns[column].is_positive]
-    bends = curves(sample.language.own)
-    most = min(4, CAPACITY // (len(columns) + 1))
+    grammar, sample, most = sample.grammar, free.sample, max(min(MOST_LAWS, CAPACITY // (len(columns) + 1)), 2)
+    signed = [column for column in columns if not grammar.columns[column].is_positive]
+    curves = [*prior.CURVES, *[f"{operator}(z)" for operator in grammar.own if operator.arity == 1] * 3]
 
     def law(centre: np.ndarray) -> Term:
-        exponents = centre + rng.normal(0, 0.4, len(columns)) / spread
+        exponents = centre + rng.normal(0, EXPONENT_SPREAD, len(columns)) / spread
         odd = [column for column in signed if rng.random() < 0.4]
         for column in odd:  # an odd power keeps the column's sign
             exponents[columns.index(column)] -= 1
-        signs = [scale(typical(sample.X[:, c], -1), sample.language.columns[c]) for c in odd]
-        return multiply(loose_power_law(sample, columns, exponents), *signs)
+        signs = [scale(geometric_mean(sample.X[:, column], -1), grammar.columns[column]) for column in odd]
+        return multiply(free.power_law(exponents), *signs)
 
     def small() -> Term:
         return scale(float(rng.choice([-0.2, 0.5, 1.0])), law(0 * overall))
@@ -42,16 +43,14 @@ def skeletons(sample: Sample, rng: np.random.Generator) -> list[Term]:
         lines = np.array([sample.values(part) * sample.root_weights for part in parts])
         return add(*map(scale, solve(lines, sample.y * sample.root_weights)[0].tolist(), parts))
 
-    def start() -> Term:
-        kind = rng.random()
-        if kind < 0.3:
-            return total(int(rng.integers(2, max(most, 2) + 1)))
-        if kind < 0.45:
-            below = add(ONE, *[small() for _ in range(rng.integers(1, max(most, 2)))])
-            return sample.rescaled(divide(law(overall), below))
-        if kind < 0.55:
-            return sample.rescaled(divide(total(2), add(ONE, small())))
-        curve = bends[rng.integers(len(bends))]
-        return sample.rescaled(multiply(law(overall), curve(small())))
+    def bent() -> Term:
+        return multiply(law(overall), from_nodes(pattern(str(rng.choice(curves)), "z", grammar.own), [small()]))
 
-    return [start() for _ in range(STARTS)]
+    kinds = {
+        lambda: total(int(rng.integers(2, most + 1))): 0.3,
+        lambda: sample.rescaled(divide(law(overall), add(ONE, *[small() for _ in range(rng.integers(1, most))]))): 0.15,
+        lambda: sample.rescaled(divide(total(2), add(ONE, small()))): 0.1,
+        lambda: sample.rescaled(bent()): 0.45,
+    }
+    drawn = rng.choice(len(kinds), sample.settings.skeletons, p=list(kinds.values()))
+    return free.fitted([list(kinds)[kind]() for kind in drawn], FINALISTS)

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxgp.formulas.algebra import call, multiply, power, scale
+from jaxgp.formulas.algebra.arithmetic import call, multiply, power, scale
+from jaxgp.formulas.algebra.terms import MINUS, ONE, Term
 from jaxgp.formulas.nodes import Exact
-from jaxgp.formulas.terms import MINUS, ONE, Term
 from jaxgp.search.sample import Sample
 from jaxgp_kernels.operators import OPERATORS
 
@@ -37,6 +37,7 @@ TRANSFORMS = (
     Transform(np.sin, np.cos, _under("arcsin"), (-np.pi / 2, np.pi / 2)),
     Transform(np.cos, np.sin, _under("arccos"), (0, np.pi)),
     Transform(np.tan, lambda y: np.cos(y) ** -2, _under("arctan"), (-np.pi / 2, np.pi / 2)),
+    Transform(np.arctanh, lambda y: 1 / (1 - y * y), _under("tanh"), (-1, 1)),
     Transform(np.exp, np.exp, _under("log"), (-20, 20)),
 )
 
@@ -57,7 +58,7 @@ def targets(sample: Sample, transforms: Iterable[Transform], outside: Term = ONE
 
 def _target(sample: Sample, transform: Transform, outside: Term) -> Target | None:
     divisor = sample.values(outside)
-    if transform.domain is None and sample.weights @ np.sign(sample.y * divisor) < 0:
+    if transform.domain is None and sample.root_weights**2 @ np.sign(sample.y * divisor) < 0:
         outside, divisor = scale(MINUS, outside), -divisor
     inner = sample.y / divisor
     if transform.domain and (
@@ -66,10 +67,7 @@ def _target(sample: Sample, transform: Transform, outside: Term) -> Target | Non
         return None
     values, root = transform.forward(inner), sample.root_weights * np.abs(divisor / transform.slope(inner))
     is_defined = np.isfinite(values * root)
-    if (
-        is_defined.mean() < 0.8
-        or sample.language.spell(transform.inverse(sample.language.columns[0])) is None
-    ):
+    if is_defined.mean() < 0.8 or not sample.grammar.spell(transform.inverse(sample.grammar.columns[0])):
         return None
     return Target(
         np.where(is_defined, values, 0),

@@ -9,7 +9,7 @@ from jax import Array, lax
 from jaxtyping import Float
 
 from jaxgp_kernels.backends.per_device import Shard
-from jaxgp_kernels.cpu.least_squares import FIRST_DAMPING, MOST_DAMPING
+from jaxgp_kernels.damping import FIRST_DAMPING, FIRST_GROWTH, Damping, Stop, damped_steps
 from jaxgp_kernels.encoding import FIXED
 from jaxgp_kernels.losses import Loss
 from jaxgp_kernels.lowering import constant_ranks
@@ -22,41 +22,41 @@ class _Fits(NamedTuple):
     losses: Array
     grams: Array
     trials: Constants
-    dampings: Array
+    promises: Array
+    damping: Damping
     is_done: Array
     steps_left: Array
 
 
 def least_squares(
-    shard: Shard, tokens: Array, constants: Constants, steps: Array, tolerance: Array, *, capacity: int
-) -> Constants:
-    """Levenberg-Marquardt, by the rules of the CPU's, until the last formula has stopped."""
+    shard: Shard, tokens: Array, constants: Constants, loss: Loss, stop: Stop, *, capacity: int
+) -> tuple[Constants, Array]:
+    """Constants and mean losses by Levenberg-Marquardt, until the last formula has stopped."""
     count, dtype = len(tokens), constants.dtype
-    ranks = constant_ranks(tokens, shard.encoding, capacity)
+    ranks, weight = constant_ranks(tokens, shard.encoding, capacity), shard.weight()
 
     def try_step(fits: _Fits) -> _Fits:
         running = jnp.where(fits.is_done[:, None], FIXED, tokens)  # a lone number costs no instruction
-        losses, grams = shard.normal_equations(running, fits.trials, None, capacity=capacity)
-        gains = (losses < fits.losses) & ~fits.is_done
+        losses, grams = (s / weight for s in shard.normal_equations(running, fits.trials, loss, capacity=capacity))
+        gains = (losses <= fits.losses) & ~fits.is_done
         grams = jnp.where(gains[:, None, None], grams, fits.grams)
         best = jnp.where(gains[:, None], fits.trials, fits.constants)
-        dampings = jnp.where(gains, fits.dampings / 10, jnp.maximum(fits.dampings * 20, FIRST_DAMPING))
-        dampings = jnp.maximum(dampings, 10 * jnp.finfo(dtype).eps)
-        least = jnp.where(gains, losses, fits.losses)
-        is_flat = jnp.abs(fits.losses - losses) <= tolerance * least
-        is_stuck = (least == jnp.inf) | (dampings > MOST_DAMPING) | (ranks.max(axis=1) < 0)
-        trials = best + _by_position(ranks, jax.vmap(_damped_step)(grams, dampings))
-        is_done = fits.is_done | is_flat | is_stuck
-        return _Fits(best, least, grams, trials, dampings, is_done, fits.steps_left - 1)
+        damping = fits.damping.after(fits.losses - losses, fits.promises)
+        losses = jnp.where(gains, losses, fits.losses)
+        with jax.default_matmul_precision("highest"):
+            steps, promises = damped_steps(grams, jnp.diagonal(grams, 0, 1, 2)[:, :-1], damping)
+        is_done = fits.is_done | ~stop.goes_on(losses, promises, damping)
+        trials = best + _by_position(ranks, steps)
+        return _Fits(best, losses, grams, trials, promises, damping, is_done, fits.steps_left - 1)
 
-    worst, dampings = jnp.full(count, jnp.inf, dtype), jnp.full(count, 10 * FIRST_DAMPING, dtype)
-    grams = jnp.zeros((count, capacity + 1, capacity + 1), dtype)
-    start = _Fits(constants, worst, grams, constants, dampings, jnp.zeros(count, bool), steps)
-    return lax.while_loop(lambda fits: (fits.steps_left >= 0) & ~fits.is_done.all(), try_step, start)[0]
+    ones, grams = jnp.ones(count, dtype), jnp.zeros((count, capacity + 1, capacity + 1), dtype)
+    damping = Damping(FIRST_DAMPING * ones, FIRST_GROWTH * ones)
+    start = _Fits(constants, jnp.inf * ones, grams, constants, ones, damping, ones < 0, stop.steps)
+    return lax.while_loop(lambda fits: (fits.steps_left >= 0) & ~fits.is_done.all(), try_step, start)[:2]
 
 
 def gradient_descent(
-    shard: Shard, tokens: Array, constants: Constants, loss: Loss | None, *, capacity: int, **settings: Any
+    shard: Shard, tokens: Array, constants: Constants, loss: Loss, *, capacity: int, **settings: Any
 ) -> Constants:
     """`descend`, where the residual's line of the normal equations is minus half the gradient."""
     ranks, weight = constant_ranks(tokens, shard.encoding, capacity), shard.weight()
@@ -93,17 +93,6 @@ def descend(
     worst = jnp.full(len(constants), jnp.inf, constants.dtype)
     start = (constants, jax.vmap(optimizer.init)(constants), constants, worst)
     return lax.fori_loop(0, steps + 1, step, start)[2]
-
-
-def _damped_step(gram: Array, damping: Array) -> Array:
-    """Solved with every slope scaled to length one, which makes the step independent of units."""
-    squares = jnp.diagonal(gram)[:-1]
-    scales = jnp.where((squares > 0) & (squares < jnp.inf), lax.rsqrt(squares), 0)
-    is_used = scales > 0
-    matrix = jnp.where(is_used[:, None] & is_used, gram[:-1, :-1] * scales * scales[:, None], 0)
-    matrix += damping * jnp.eye(len(matrix), dtype=gram.dtype)
-    with jax.default_matmul_precision("highest"):
-        return scales * jnp.linalg.solve(matrix, jnp.where(is_used, scales * gram[-1, :-1], 0))
 
 
 def _by_position(ranks: Array, by_rank: Array) -> Constants:

@@ -20,7 +20,7 @@ from jaxgp_kernels.gpu import fallback
 from jaxgp_kernels.losses import Loss
 from jaxgp_kernels.portable import derivatives, interpreter
 from jaxgp_kernels.portable.columns import Columns
-from jaxgp_kernels.sharding import ROWS, Table, beside, filled, mesh_of
+from jaxgp_kernels.sharding import ROWS, Arrays, beside, filled, mesh_of
 
 
 class Backend(NamedTuple):
@@ -32,7 +32,7 @@ class Backend(NamedTuple):
 
 
 BACKENDS = {
-    "cpu": Backend(sums.Rows.of, cpu_interpreter.values, sums.loss_sums, sums.normal_equations),
+    "cpu": Backend(sums.Tiled.of, cpu_interpreter.values, sums.loss_sums, sums.normal_equations),
     "portable": Backend(Columns.of, interpreter.values, interpreter.loss_sums, derivatives.normal_equations),
     "fused": Backend(Columns.of, interpreter.values, fallback.loss_sums, fallback.normal_equations),
 }
@@ -41,7 +41,7 @@ BACKENDS = {
 class Shard:
     """One device's rows. Values are its own; sums and means are over the rows of all devices."""
 
-    def __init__(self, backend: Backend, table: Table, encoding: Encoding, is_one_of_many: bool) -> None:
+    def __init__(self, backend: Backend, table: Arrays, encoding: Encoding, is_one_of_many: bool) -> None:
         X, y, weights = table
         weights = jnp.ones_like(y) if weights is None else weights
         self.encoding, self._backend = encoding, backend
@@ -59,7 +59,7 @@ class Shard:
         return finite_or_worst(self._total(own) / self.weight())
 
     def normal_equations(
-        self, tokens: Array, constants: Array, loss: Loss | None, *, capacity: int
+        self, tokens: Array, constants: Array, loss: Loss, *, capacity: int
     ) -> tuple[Array, Array]:
         settings = {"encoding": self.encoding, "capacity": capacity}
         own = self._backend.normal_equations(tokens, constants, self._table, loss, **settings)
@@ -73,7 +73,7 @@ def is_one_cpu(X: Array) -> bool:
 
 
 def on_shards(
-    job: Callable[..., Any], table: Table, encoding: Encoding, *arguments: Any, **settings: Any
+    job: Callable[..., Any], table: Arrays, encoding: Encoding, *arguments: Any, **settings: Any
 ) -> Any:
     """`job(shard, *arguments, **settings)`, compiled for each value of the `settings`."""
     X = table[0]
@@ -89,12 +89,12 @@ def _run(
     backends: tuple[str, ...],
     encoding: Encoding,
     settings: tuple[tuple[str, Any], ...],
-    table: Table,
+    table: Arrays,
     arguments: tuple[Any, ...],
 ) -> Any:
     mesh = mesh_of(table[0])
 
-    def with_backend(name: str, table: Table, arguments: tuple[Any, ...]) -> Any:
+    def with_backend(name: str, table: Arrays, arguments: tuple[Any, ...]) -> Any:
         return job(Shard(BACKENDS[name], table, encoding, mesh is not None), *arguments, **dict(settings))
 
     def on_device(*inputs: Any) -> Any:

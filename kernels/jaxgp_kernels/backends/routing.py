@@ -10,21 +10,15 @@ from jax import Array
 from jax.tree_util import Partial
 
 from jaxgp_kernels.backends import fitting
-from jaxgp_kernels.backends.choosing import backend_for
 from jaxgp_kernels.backends.per_device import Shard, is_one_cpu, on_shards
 from jaxgp_kernels.cpu import gradients, interpreter, least_squares
 from jaxgp_kernels.cpu.loops import wide_jit
-from jaxgp_kernels.cpu.threads import across_cores, in_batches
-from jaxgp_kernels.devices import local_devices, using_devices
+from jaxgp_kernels.cpu.threads import across_cores
+from jaxgp_kernels.damping import Stop
 from jaxgp_kernels.encoding import Encoding
-from jaxgp_kernels.losses import Loss
-from jaxgp_kernels.padding import padded
-from jaxgp_kernels.sharding import Table, beside, place_rows
+from jaxgp_kernels.losses import SQUARED, Loss
+from jaxgp_kernels.sharding import Arrays, beside
 from jaxgp_kernels.tiles import Tiles
-
-BATCH = 64
-"""Formulas in one call, so that one compile serves any number of them."""
-LEAST_ROWS = 4096
 
 _cut = jax.jit(Tiles.cut)
 
@@ -37,7 +31,7 @@ def values(tokens: Array, constants: Array, X: Array, *, encoding: Encoding) -> 
     return _on_cpu(kernel, tokens, constants, X)
 
 
-def mean_losses(tokens: Array, constants: Array, table: Table, loss: Loss, *, encoding: Encoding) -> Array:
+def mean_losses(tokens: Array, constants: Array, table: Arrays, loss: Loss, *, encoding: Encoding) -> Array:
     (X, y, weights), loss = table, _as_pytree(loss)
     if not is_one_cpu(X):
         return on_shards(Shard.mean_losses, table, encoding, tokens, constants, loss)
@@ -48,14 +42,14 @@ def mean_losses(tokens: Array, constants: Array, table: Table, loss: Loss, *, en
 
 
 def by_least_squares(
-    tokens: Array, constants: Array, table: Table, steps: int, *, encoding: Encoding
+    tokens: Array, constants: Array, table: Arrays, steps: int, *, encoding: Encoding
 ) -> Array:
     """The constants after at most `steps` of Levenberg-Marquardt on the squared error."""
-    tolerance, capacity = np.finfo(constants.dtype).eps ** 0.75, _most_leaves(tokens)
+    stop, capacity = Stop(steps, float(np.finfo(constants.dtype).eps) ** 0.75), _most_leaves(tokens)
     if not is_one_cpu(table[0]):
-        arguments = tokens, constants, steps, tolerance
-        return on_shards(fitting.least_squares, table, encoding, *arguments, capacity=capacity)
-    problem = _tiles(*table), steps, tolerance
+        arguments = tokens, constants, SQUARED, stop
+        return on_shards(fitting.least_squares, table, encoding, *arguments, capacity=capacity)[0]
+    problem = _tiles(*table), SQUARED, stop
 
     def fit(tokens: Array, constants: Array) -> Array:
         fits = least_squares.least_squares(tokens, constants, *problem, encoding=encoding, capacity=capacity)
@@ -67,7 +61,7 @@ def by_least_squares(
 def by_descent(
     tokens: Array,
     constants: Array,
-    table: Table,
+    table: Arrays,
     loss: Loss,
     optimizer: Any,
     steps: int,
@@ -83,37 +77,6 @@ def by_descent(
         _descend_on_cpu, tiles=_tiles(*table), loss=loss, encoding=encoding, **settings
     )
     return _on_cpu(kernel, tokens, constants, table[0], steps)
-
-
-def normal_equations(
-    tokens: np.ndarray,
-    constants: np.ndarray,
-    X: np.ndarray,
-    y: np.ndarray,
-    weights: np.ndarray,
-    loss: Loss | None,
-    *,
-    encoding: Encoding,
-    capacity: int,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each formula's loss and normal equations, as weighted sums over one chunk of rows in host memory.
-
-    The devices of this process share the chunk, and no other host takes part.
-    """
-    devices, count = local_devices(), len(tokens)
-    if len(devices) == 1 and backend_for(devices[0]) == "cpu" and weights.any():
-        tiles, loss = jax.device_put((Tiles.padded(X, y, weights), loss), devices[0])
-        kernel = functools.partial(
-            least_squares.normal_equations, tiles=tiles, loss=loss, encoding=encoding, capacity=capacity
-        )
-        losses, grams = in_batches(kernel, tokens, constants, BATCH)
-        return losses * weights.sum(), grams * weights.sum()
-    genes = padded(tokens, BATCH), padded(constants, BATCH)
-    with using_devices(devices):
-        table = place_rows(*(padded(np.asarray(a, constants.dtype), LEAST_ROWS) for a in (X, y, weights)))
-        sums = on_shards(Shard.normal_equations, table, encoding, *genes, loss, capacity=capacity)
-    losses, grams = jax.device_get(sums)
-    return losses[:count].copy(), grams[:count].copy()
 
 
 def _on_cpu(kernel: Callable[..., Array], tokens: Array, constants: Array, X: Array, steps: int = 0) -> Array:

@@ -6,17 +6,15 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
-from jax.typing import ArrayLike
 from jaxtyping import Float, Int
 
 from jaxgp_kernels.cpu.derivatives import Plan, Scratch, by_position, linearize, make_plan
 from jaxgp_kernels.cpu.interpreter import finite_or_worst, weighted_loss
 from jaxgp_kernels.cpu.loops import fold, get, native, put, repeat, wide_jit
+from jaxgp_kernels.damping import FIRST_DAMPING, FIRST_GROWTH, Damping, Stop
 from jaxgp_kernels.encoding import Encoding
-from jaxgp_kernels.losses import Loss, linearized
+from jaxgp_kernels.losses import Loss, is_squared, linearized
 from jaxgp_kernels.tiles import Tiles
-
-FIRST_DAMPING, MOST_DAMPING = 1e-5, 1e4
 
 
 class _Fit(NamedTuple):
@@ -25,7 +23,8 @@ class _Fit(NamedTuple):
     gram: Array
     """Products of the slopes with each other and, in the line after them, with the residual."""
     trial: Array
-    damping: Array
+    promise: Array
+    damping: Damping
     steps_left: Array
     scratch: Scratch
 
@@ -34,33 +33,27 @@ def least_squares(
     tokens: Int[Array, "formulas length"],
     constants: Float[Array, "formulas length"],
     tiles: Tiles,
-    steps: ArrayLike,
-    tolerance: ArrayLike,
-    loss: Loss | None = None,
+    loss: Loss,
+    stop: Stop,
     *,
     encoding: Encoding,
     capacity: int,
 ) -> tuple[Float[Array, "formulas length"], Float[Array, " formulas"]]:
-    """Fitted constants, at most `capacity` a formula, and their mean losses. `loss` is a pytree.
-
-    A formula stops after `steps`, or once a step gains less than `tolerance` of its loss.
-    """
-    return _fit_all(tokens, constants, tiles, steps, tolerance, loss, encoding=encoding, capacity=capacity)[
-        :2
-    ]
+    """Fitted constants, at most `capacity` a formula, and their mean losses. `loss` is a pytree."""
+    return _fit_all(tokens, constants, tiles, loss, stop, encoding=encoding, capacity=capacity)[:2]
 
 
 def normal_equations(
     tokens: Int[Array, "formulas length"],
     constants: Float[Array, "formulas length"],
     tiles: Tiles,
-    loss: Loss | None = None,
+    loss: Loss,
     *,
     encoding: Encoding,
     capacity: int,
 ) -> tuple[Float[Array, " formulas"], Float[Array, "formulas capacity+1 capacity+1"]]:
     """Mean losses, and mean products of the slopes along each constant and, last, of the residual."""
-    _, losses, *rest = _fit_all(tokens, constants, tiles, 0, 0.0, loss, encoding=encoding, capacity=capacity)
+    _, losses, *rest = _fit_all(tokens, constants, tiles, loss, Stop(0), encoding=encoding, capacity=capacity)
     return losses, _with_residual_last(*rest, capacity=capacity)
 
 
@@ -77,9 +70,8 @@ def _fit_all(
     tokens: Array,
     constants: Array,
     tiles: Tiles,
-    steps: ArrayLike,
-    tolerance: ArrayLike,
-    loss: Loss | None,
+    loss: Loss,
+    stop: Stop,
     *,
     encoding: Encoding,
     capacity: int,
@@ -87,11 +79,11 @@ def _fit_all(
     """Constants, losses, normal equations and counts of constants: one compile serves both callers."""
     size, dtype = 8 * (capacity // 8 + 1), constants.dtype  # a line for the residual, and whole vectors
 
-    def nest(tokens: Array, constants: Array, tiles: Tiles, steps: Array, tolerance: Array, loss: Any) -> Any:
+    def nest(tokens: Array, constants: Array, tiles: Tiles, loss: Any, stop: Stop) -> Any:
         def fit_one(formula: Array, state: tuple[list[Array], Scratch]) -> tuple[list[Array], Scratch]:
             results, scratch = state
             plan = make_plan(get(tokens, formula), encoding, capacity)
-            fit = _descend(plan, get(constants, formula), tiles, steps, tolerance, loss, scratch, encoding)
+            fit = _descend(plan, get(constants, formula), tiles, loss, stop, scratch, encoding)
             found = fit.constants, fit.loss, fit.gram, plan.constant_count
             return [put(*pair, formula) for pair in zip(results, found, strict=True)], fit.scratch
 
@@ -99,16 +91,15 @@ def _fit_all(
         blank = [jnp.zeros((len(tokens), *shape), kind) for shape, kind in shapes]
         return tuple(repeat(len(tokens), fit_one, (blank, Scratch.empty(tokens.shape[1], size, dtype)))[0])
 
-    return native(nest, tokens, constants, tiles, jnp.int32(steps), jnp.asarray(tolerance, dtype), loss)
+    return native(nest, tokens, constants, tiles, loss, stop._replace(steps=jnp.int32(stop.steps)))
 
 
 def _descend(
     plan: Plan,
     constants: Array,
     tiles: Tiles,
-    steps: Array,
-    tolerance: Array,
-    row_loss: Loss | None,
+    row_loss: Loss,
+    stop: Stop,
     scratch: Scratch,
     encoding: Encoding,
 ) -> _Fit:
@@ -117,28 +108,27 @@ def _descend(
 
     def try_step(fit: _Fit) -> _Fit:
         # The last pass only has to judge its step, which needs no slopes.
-        is_last = (fit.steps_left == 0) & (steps > 0)
+        is_last = (fit.steps_left == 0) & (stop.steps > 0)
         needed = plan._replace(
             edge_count=jnp.where(is_last, 0, plan.edge_count), constant_count=jnp.where(is_last, 0, count)
         )
         loss, gram, scratch = _sum_tiles(needed, fit.trial, tiles, row_loss, fit.scratch, encoding)
         gains = loss <= fit.loss  # a loss with an offset is too coarse to show the last gain
         gram, best = jnp.where(gains, gram, fit.gram), jnp.where(gains, fit.trial, fit.constants)
-        damping = jnp.where(gains, fit.damping / 10, jnp.maximum(fit.damping * 20, FIRST_DAMPING))
-        damping = jnp.maximum(damping, 10 * jnp.finfo(dtype).eps)
-        is_flat = jnp.abs(fit.loss - loss) <= tolerance * jnp.abs(jnp.minimum(loss, fit.loss))
+        damping = fit.damping.after(fit.loss - loss, fit.promise)
         loss = jnp.minimum(loss, fit.loss)
-        is_done = is_flat | (loss == jnp.inf) | (damping > MOST_DAMPING) | (count == 0)
-        trial = best + by_position(plan, _solve(gram, needed.constant_count, damping))
-        return _Fit(best, loss, gram, trial, damping, jnp.where(is_done, -1, fit.steps_left - 1), scratch)
+        step, promise = _solve(gram, needed.constant_count, damping.factor)
+        steps_left = jnp.where(stop.goes_on(loss, promise, damping), fit.steps_left - 1, -1)
+        return _Fit(best, loss, gram, best + by_position(plan, step), promise, damping, steps_left, scratch)
 
-    worst, damping = jnp.asarray(jnp.inf, dtype), jnp.asarray(10 * FIRST_DAMPING, dtype)
-    start = _Fit(constants, worst, jnp.zeros((size, size), dtype), constants, damping, steps, scratch)
+    worst, one, blank = jnp.asarray(jnp.inf, dtype), jnp.ones((), dtype), jnp.zeros((size, size), dtype)
+    damping = Damping(FIRST_DAMPING * one, FIRST_GROWTH * one)
+    start = _Fit(constants, worst, blank, constants, one, damping, stop.steps, scratch)
     return lax.while_loop(lambda fit: fit.steps_left >= 0, try_step, start)
 
 
 def _sum_tiles(
-    plan: Plan, constants: Array, tiles: Tiles, loss: Loss | None, scratch: Scratch, encoding: Encoding
+    plan: Plan, constants: Array, tiles: Tiles, loss: Loss, scratch: Scratch, encoding: Encoding
 ) -> tuple[Array, Array, Scratch]:
     """The loss, and the lower triangle of the products of the weighted slopes and residual."""
     count = plan.constant_count
@@ -153,7 +143,7 @@ def _sum_tiles(
         prediction, scratch = linearize(plan, constants, tiles, tile, scratch, encoding, seed)
         residual = linearized(loss, prediction, target)[2]
         lines = put(scratch.slopes, jnp.where(weight > 0, weight * residual, 0), count)
-        if loss is not None:
+        if not is_squared(loss):
             total += fold(weighted_loss(loss, prediction, target, weight**2)).sum()
 
         def add_line(i: Array, gram: Array) -> Array:
@@ -167,13 +157,13 @@ def _sum_tiles(
     size = len(scratch.slopes) - len(constants)
     start = jnp.zeros((), constants.dtype), jnp.zeros((size, size), constants.dtype), scratch
     total, gram, scratch = repeat(tiles.size, add_tile, start)
-    return finite_or_worst(get(gram, count, count) if loss is None else total), gram, scratch
+    return finite_or_worst(get(gram, count, count) if is_squared(loss) else total), gram, scratch
 
 
-def _solve(gram: Array, count: Array, damping: Array) -> Array:
-    """The damped step, by the sweep operator: with every constant swept, the residual's line holds it.
+def _solve(gram: Array, count: Array, damping: Array) -> tuple[Array, Array]:
+    """`damped_steps` for one formula, by the sweep operator, as a native call cannot reach LAPACK.
 
-    Damping each constant in proportion to its own slope makes the step independent of units.
+    With every constant swept, the residual's line holds the step.
     """
     index = jnp.arange(len(gram), dtype=jnp.int32)
 
@@ -188,4 +178,8 @@ def _solve(gram: Array, count: Array, damping: Array) -> Array:
     def whole_line(lower: Array, k: Array) -> Array:
         return jnp.where(index <= k, get(lower, k), lax.dynamic_index_in_dim(lower, k, 1, keepdims=False))
 
-    return repeat(count, sweep, (gram, gram[:, 0]))[1]
+    def add_promise(k: Array, total: Array) -> Array:
+        return total + get(step, k) * (get(gram, count, k) + damping * get(gram, k, k) * get(step, k))
+
+    step = repeat(count, sweep, (gram, gram[:, 0]))[1]
+    return step, repeat(count, add_promise, jnp.zeros((), gram.dtype))

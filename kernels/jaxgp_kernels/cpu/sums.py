@@ -11,14 +11,14 @@ from jaxgp_kernels.losses import Loss
 from jaxgp_kernels.tiles import Tiles
 
 
-class Rows(NamedTuple):
+class Tiled(NamedTuple):
     X: Array
     y: Array
     weights: Array
     tiles: Tiles
 
     @classmethod
-    def of(cls, X: Array, y: Array, weights: Array) -> "Rows":
+    def of(cls, X: Array, y: Array, weights: Array) -> "Tiled":
         return cls(X, y, weights, Tiles.cut(X, y, weights))
 
     def summed(self, means: Array) -> Array:
@@ -26,12 +26,12 @@ class Rows(NamedTuple):
         return jnp.where(self.weights.sum() > 0, means * self.weights.sum(), 0)
 
 
-def loss_sums(tokens: Array, constants: Array, rows: Rows, loss: Loss, *, encoding: Encoding) -> Array:
+def loss_sums(tokens: Array, constants: Array, rows: Tiled, loss: Loss, *, encoding: Encoding) -> Array:
     return rows.summed(interpreter.mean_losses(tokens, constants, *rows[:3], loss, encoding=encoding))
 
 
 def normal_equations(
-    tokens: Array, constants: Array, rows: Rows, loss: Loss | None, *, encoding: Encoding, capacity: int
+    tokens: Array, constants: Array, rows: Tiled, loss: Loss, *, encoding: Encoding, capacity: int
 ) -> tuple[Array, Array]:
     means = least_squares.normal_equations(
         tokens, constants, rows.tiles, loss, encoding=encoding, capacity=capacity

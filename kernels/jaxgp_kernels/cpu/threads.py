@@ -31,6 +31,11 @@ def using_cores(n_jobs: int) -> Iterator[None]:
         _requested.reset(token)
 
 
+def requested_cores() -> int:
+    """The `n_jobs` of `using_cores`."""
+    return _requested.get()
+
+
 def cores() -> int:
     n_jobs = _requested.get()
     return max(1, min(n_jobs, _available()) if n_jobs > 0 else _available() + 1 + n_jobs)

@@ -44,13 +44,13 @@ def loss_sums(
 
 
 def normal_equations(
-    tokens: Array, constants: Array, table: Columns, loss: Loss | None, *, encoding: Encoding, capacity: int
+    tokens: Array, constants: Array, table: Columns, loss: Loss, *, encoding: Encoding, capacity: int
 ) -> tuple[Float[Array, " formulas"], Float[Array, "formulas capacity+1 capacity+1"]]:
     """Weighted sums. A block keeps the loss, and then the lower triangle line by line."""
     length, lines = tokens.shape[1], capacity + 1
 
     def add_tile(
-        block: Block, loss: Loss | None, target: Array, weight: Array, sums: Ref, ranks: Ref, counts: Ref
+        block: Block, loss: Loss, target: Array, weight: Array, sums: Ref, ranks: Ref, counts: Ref
     ) -> None:
         losses, seed, residual = composed(weighted_rows, loss, block.run(), target, weight)
         sums[0] += losses.sum()
@@ -79,7 +79,7 @@ def _launch(
     tokens: Array,
     constants: Array,
     table: Columns,
-    loss: Loss | None,
+    loss: Loss,
     encoding: Encoding,
     keep_values: bool,
     slot_count: int,

@@ -18,7 +18,7 @@ from jaxgp_kernels.portable.slopes import slope_along, weighted_rows
 
 
 def normal_equations(
-    tokens: Array, constants: Array, table: Columns, loss: Loss | None, *, encoding: Encoding, capacity: int
+    tokens: Array, constants: Array, table: Columns, loss: Loss, *, encoding: Encoding, capacity: int
 ) -> tuple[Float[Array, " formulas"], Float[Array, "formulas capacity+1 capacity+1"]]:
     """Weighted sums. The slope along operand `side` of instruction `i` is kept as edge `2*i + side`."""
     length, dtype = tokens.shape[1], constants.dtype

@@ -20,7 +20,7 @@ def slope_along(side: int, operator: Operator, left: Array, right: Array, outer:
     return jnp.where(jnp.abs(slope) < jnp.inf, slope, 0)
 
 
-def weighted_rows(loss: Loss | None, prediction: Array, target: Array, weight: Array) -> tuple[Array, ...]:
+def weighted_rows(loss: Loss, prediction: Array, target: Array, weight: Array) -> tuple[Array, ...]:
     """Each row's weighted loss, the factor of its slopes, and its weighted residual."""
     losses, root, residual = linearized(loss, prediction, target)
     scaled = (jnp.where(weight > 0, jnp.sqrt(weight) * line, 0) for line in (root, residual))

@@ -1,0 +1,56 @@
+"""Levenberg-Marquardt with bounds for many problems at once, each step of which may be a pass over a table."""
+
+import math
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float
+
+from jaxgp_kernels.damping import FIRST_DAMPING, FIRST_GROWTH, Damping, Stop, damped_steps
+
+Parameters = Float[np.ndarray, "problems parameters"]
+Sums = tuple[Float[np.ndarray, " problems"], Float[np.ndarray, "problems parameters+1 parameters+1"]]
+"""Losses, and normal equations with the residual last."""
+
+
+class Fits(NamedTuple):
+    parameters: Parameters
+    losses: Float[np.ndarray, " problems"]
+    grams: Float[np.ndarray, "problems parameters+1 parameters+1"]
+    has_converged: Bool[np.ndarray, " problems"]
+
+
+@np.errstate(all="ignore")
+def levenberg_marquardt(
+    sums: Callable[[np.ndarray, Parameters], Sums],
+    starts: Parameters,
+    stop: Stop,
+    *,
+    damping: Any = FIRST_DAMPING,
+    bounds: tuple = (-np.inf, np.inf),
+    deadline: float = math.inf,
+) -> Fits:
+    """`sums` takes the indices of some of the problems, and their parameters."""
+    best, active = np.clip(starts, *bounds), np.arange(len(starts))
+    losses, grams = map(np.array, sums(active, best))
+    state, scales = np.array([np.full(len(starts), damping), np.full(len(starts), FIRST_GROWTH)]), 0 * best
+    for _ in range(stop.steps):
+        active = active[np.isfinite(losses[active] + grams[active].sum(axis=(1, 2)))]
+        pull = grams[active, -1, :-1]
+        # A parameter whose slope has just collapsed is still damped, or it would run off for good.
+        scales[active] = np.maximum(scales[active] / 2, np.einsum("bii->bi", grams[active, :-1, :-1]))
+        is_held = (best[active] <= bounds[0]) & (pull < 0) | (best[active] >= bounds[1]) & (pull > 0)
+        steps, promises = damped_steps(grams[active], scales[active] * ~is_held, Damping(*state[:, active]))
+        goes_on = stop.goes_on(losses[active], promises, Damping(*state[:, active]))
+        active = active[goes_on]
+        if not len(active) or time.monotonic() >= deadline:
+            break
+        trials = np.clip(best[active] + steps[goes_on], *bounds)
+        new_losses, new_grams = sums(active, trials)
+        gains = losses[active] - new_losses
+        state[:, active] = Damping(*state[:, active]).after(gains, promises[goes_on])
+        won = active[gains > 0]
+        best[won], losses[won], grams[won] = trials[gains > 0], new_losses[gains > 0], new_grams[gains > 0]
+    return Fits(best, losses, grams, ~np.isin(np.arange(len(starts)), active))

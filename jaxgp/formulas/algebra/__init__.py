@@ -1,0 +1,1 @@
+"""Formulas in a normal form, quick enough to simplify inside a search, as SymPy is not."""

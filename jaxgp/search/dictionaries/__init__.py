@@ -1,0 +1,1 @@
+"""Thousands of small formulas, evaluated once, and orthogonal matching pursuit among them."""

@@ -1,0 +1,86 @@
+"""Measured curves: sums of peaks, steps, kinks, decays and cycles on a baseline.
+
+Orthogonal matching pursuit proposes each next feature with all the numbers so far projected out, and then all
+are fitted together.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from jaxgp.fitting.linear import solve
+from jaxgp.fitting.periodogram import strongest_frequencies
+from jaxgp.formulas.algebra.arithmetic import add, call, multiply, power, scale
+from jaxgp.formulas.algebra.terms import EXP, ONE, Term
+from jaxgp.formulas.evaluation import linearize
+from jaxgp.formulas.nodes import Exact, Nodes
+from jaxgp.search.dictionaries.dictionary import Dictionary, Query
+from jaxgp.search.dictionaries.features import axes_of, feature_dictionaries
+from jaxgp.search.sample import Sample
+from jaxgp.selection.grammar import Candidate
+from jaxgp_kernels.operators import OPERATORS
+
+HIGHEST_DEGREE, FREQUENCIES, STEPS = 3, 2, 40
+
+
+def baselines(sample: Sample) -> list[Term]:
+    """A constant, and polynomials in each column."""
+    terms = [Term(sample.objective.constant)]
+    for axis in [sample.grammar.shifted[index] for index in sample.focus]:
+        for degree in range(1, HIGHEST_DEGREE + 1):
+            powers = [ONE, *[power(axis, Exact(exponent + 1)) for exponent in range(degree)]]
+            lines = np.array([sample.values(term) * sample.root_weights for term in powers])
+            terms.append(add(*map(scale, solve(lines, sample.y * sample.root_weights)[0].tolist(), powers)))
+    return terms
+
+
+def curves(sample: Sample, every_row: Sample, starts: Sequence[Candidate], depth: int) -> Iterator[list[Candidate]]:
+    """The formulas with each further feature, by a beam search. Periodograms use `every_row`."""
+    grammar, dictionaries, beam = sample.grammar, feature_dictionaries(sample), list(starts)
+    for _ in range(depth):
+        terms = [term for parent in beam for term in (*_with_a_feature(sample, dictionaries, parent.nodes), *_with_a_wave(every_row, parent.nodes))]
+        found = grammar.fitted(list(map(grammar.spell, grammar.allowed(terms))), sample.objective, STEPS, 1e-4)
+        yield found
+        rows = min(len(sample.y), 200)
+        ranked = sorted(found, key=lambda each: rows / 2 * math.log(each.error + 1e-300) + each.cost)
+        distinct = {round(math.log(each.error + 1e-300), 3): each for each in reversed(ranked)}
+        beam = [each for each in ranked if each in distinct.values()][: sample.settings.feature_beam]
+
+
+def _with_a_feature(sample: Sample, dictionaries: Sequence[Dictionary], nodes: Nodes) -> Iterator[Term]:
+    """The formula plus the best feature of each kind, and times one."""
+    view, term = sample.near(nodes), sample.grammar.read(nodes)
+    formula, root = linearize(nodes, view.X, view.root_weights), view.root_weights
+    residual, effect = root * (view.y - formula.prediction), root * formula.prediction
+    known = np.array([root, effect, *formula.jacobian])
+    queries = [Query.beside(known, residual, root), Query.beside(known[1:], residual, effect)]
+    for dictionary in dictionaries:
+        for is_product, matches in enumerate(dictionary.matches(queries[: 1 + bool(term.factors)], 1, 0)):
+            for feature in (dictionary.entry(match.entry) for match in matches):
+                line = (effect if is_product else root) * view.values(feature)
+                if is_product:
+                    a, b = solve(np.array([line, effect]), residual + effect)[0].tolist()
+                    yield multiply(scale(1.0, term), call(EXP, scale(0.3 * a, feature)))
+                    yield multiply(term, add(scale(a, feature), Term(b)))
+                else:
+                    a, b, c = solve(np.array([line, root, effect]), residual + effect)[0].tolist()
+                    yield add(scale(a, feature), Term(b), *[scale(c, part) for part in term.summands])
+
+
+def _with_a_wave(sample: Sample, nodes: Nodes) -> Iterator[Term]:
+    """The formula plus each of the strongest cycles in its residual, steady or damped, and times them."""
+    view, term = sample.near(nodes), sample.grammar.read(nodes)
+    formula, root = linearize(nodes, view.X, view.root_weights), view.root_weights
+    residual = root * (view.y - formula.prediction)
+    for axis in axes_of(view):
+        x = view.values(axis)
+        for frequency in strongest_frequencies(x, root * residual, FREQUENCIES):
+            lines = np.array([root * np.sin(frequency * x), root * np.cos(frequency * x), root])
+            sine, cosine, level = solve(lines, residual)[0].tolist()
+            angle = add(scale(frequency, axis), Term(math.atan2(cosine, sine)))
+            wave = scale(math.hypot(sine, cosine), call(OPERATORS["sin"], angle))
+            yield add(term, wave, Term(level))
+            yield add(term, multiply(wave, call(EXP, scale(-0.1 / float(np.ptp(x)), axis))), Term(level))
+            if term.factors:
+                yield multiply(term, add(ONE, scale(0.3 / float(np.abs(formula.prediction).mean()), wave)))

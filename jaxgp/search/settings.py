@@ -1,0 +1,79 @@
+"""Every number that steers the default search. What it believes about laws is in `selection/prior.py`."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Settings:
+    # The schedule
+    seeding: bool = True
+    evolving: bool = True
+    """Either stage can be left out, to see what it gives."""
+    widest_round: int = 16
+    """Episodes that run side by side. Rounds double up to this, so that a short search stays sequential."""
+    most_episodes: int = 40
+    patience: int = 3
+    """With no budget, the search ends after this many fruitless episodes, and more for each fruitful one."""
+    patience_gained: int = 3
+    progress: float = 2.0
+    """Nats by which a new leader must be better for an episode to be fruitful."""
+    measured_share: float = 0.02
+    """The unexplained share of the variance above which a table is taken for noisy measurements."""
+    plain_costs: tuple[float, float] = (11, 17)
+    """The costs of laws that need hardly any search, and little, to rule out others if they leave only noise."""
+    plain_rows: range = range(20, 1001)
+
+    # Samples
+    exact_rows: int = 128
+    noisy_rows: tuple[int, ...] = (512, 1024)
+    measured_rows: int = 2048
+    feature_rows: int = 512
+    focus: int = 10
+    """Columns that an episode combines freely."""
+
+    # Dictionaries, in entries times rows
+    product_cells: int = 2_000_000
+    fewest_products: int = 3000
+    factor_cells: int = 6_000_000
+    fine_factor_cells: int = 3_000_000
+    feature_cells: int = 300_000
+    shape_cells: int = 300_000
+    learned_atoms: int = 4
+    learned_cores: int = 16
+
+    # Seeds
+    skeletons: int = 128
+    feature_depth: int = 4
+    feature_beam: int = 4
+    peeled_sites: int = 3
+
+    # Evolution
+    generations: int = 18
+    """In an episode on `exact_rows`."""
+    parents: int = 4
+    places: int = 6
+    """Formulas that the archive keeps at each cost."""
+    short_law: float = 36
+    long_law: float = 60
+    """Caps on the cost of a parent. Any curve can be approached by piling up terms."""
+    visit_penalty: float = 4.0
+    """The cost that each earlier turn as a parent counts for."""
+    questions: int = 8
+    """For each parent and dictionary."""
+    answers: int = 2
+    cost_weights: tuple[float, ...] = (0.03, 0.1, 0.25)
+    """By how much, as a logarithm, an entry that costs one more must leave a smaller error."""
+    wraps: int = 25
+    joins: int = 20
+    """Blind edits for each parent."""
+    overshoot: float = 8
+    crowding: float = 0.1
+    rewriting: float = 0.25
+    afresh: int = 2
+    caps: tuple = (36, 36)
+    tries: int = 2
+    """How often one genome is fitted, from different numbers."""
+    heats: tuple[tuple[int, float, int], ...] = ((8, 1e-2, 64), (40, 1e-3, 18))
+    """Steps and tolerance of fitting, and how many children go on."""
+    reviewed: int = 32
+    """Formulas of an episode that are compared on the criterion's rows."""

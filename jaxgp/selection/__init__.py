@@ -1,0 +1,1 @@
+"""Which formula the data support, and how to write it. Every strategy ends here."""

@@ -1,0 +1,104 @@
+"""Which formula some rows support: the one with the minimum description length."""
+
+import functools
+import math
+
+import numpy as np
+
+from jaxgp.formulas.evaluation import linearize, values_of
+from jaxgp.formulas.nodes import Nodes, fitted_numbers
+from jaxgp.problem import dependence, noise
+from jaxgp.problem.objective import Objective
+from jaxgp.selection.grammar import Grammar
+from jaxgp.selection.plausibility import implausibility
+from jaxgp.selection.risk import Probes, optimism
+
+MOST_EVIDENCE = 2000
+"""More rows than this buy no longer formula: past it, a node must cut the error by a fixed share."""
+MOST_CORRELATION, FEWEST_ROWS = 0.95, 20
+"""Errors that are smoother still count as fewer rows, but as no fewer than this."""
+STRICTNESS, STRICT_SHARES = 0.25, (0.01, 0.05)
+"""Where many rows leave little unexplained, a law is at stake, and a chance term would spoil it. So costs
+grow by this share for each e-fold of rows past 100, fading out between these unexplained shares."""
+
+
+class Criterion:
+    """Compares formulas on the same rows. It holds no more than those, so it can be sent to a worker."""
+
+    def __init__(
+        self, grammar: Grammar, objective: Objective, correlation: float = 0.0, denoised: np.ndarray | None = None
+    ) -> None:
+        """`correlation` is that of neighbouring rows' errors, and `denoised` a target with less noise."""
+        self.grammar, self.objective, self.correlation, self.denoised = grammar, objective, correlation, denoised
+        self.X, self.y, self.weights = objective.X, objective.y, objective.weights
+        self.evidence = float(min(len(self.y), MOST_EVIDENCE))
+        """How many independent rows they count for."""
+        self.rounding_error = noise.rounding_error(self.y, self.weights)
+        self.values = functools.lru_cache(8)(functools.partial(values_of, X=self.X))
+        self.description_length = functools.lru_cache(512)(self._description_length)
+        self.total_error = max(self.error((objective.constant,)), self.rounding_error)
+        """That of the best constant."""
+        self.probes = Probes(grammar, objective)
+
+    def __reduce__(self) -> tuple:
+        return Criterion, (self.grammar, self.objective, self.correlation, self.denoised)
+
+    def allowing_for_correlation(self, nodes: Nodes) -> "Criterion":
+        """The criterion for noise that is as correlated from row to row as this formula's residuals are."""
+        residuals = self._residuals(self.values(nodes))
+        correlations = dependence.autocorrelations(residuals)
+        if self.is_exact(nodes) or not self.objective.is_centred or not len(correlations):
+            return self
+        new = Criterion(self.grammar, self.objective, min(float(correlations[0]), MOST_CORRELATION))
+        left = dependence.autocorrelations(residuals[1:] - new.correlation * residuals[:-1])
+        new.evidence = min(self.evidence, max(len(self.y) / dependence.variance_inflation(left), FEWEST_ROWS))
+        return new
+
+    def error(self, nodes: Nodes) -> float:
+        error = self.objective.error(self.values(nodes))
+        return error if error < math.inf else math.inf
+
+    def is_exact(self, nodes: Nodes) -> bool:
+        """Whether a formula leaves only rounding, on enough rows for that to be no accident."""
+        if len(self.y) < 2 * (numbers := fitted_numbers(nodes)) + 2 and len(nodes) > 1:
+            return False
+        nudged = functools.partial(values_of, nodes)
+        return noise.is_exact(self.y, self.values(nodes), numbers, lambda: nudged(self.X * (1 + noise.ROUNDING)))
+
+    def risk(self, nodes: Nodes, objective: Objective | None = None) -> float:
+        """How many times larger its error should be on new rows than on those that it was fitted to."""
+        objective = objective or self.objective
+        formula = linearize(nodes, objective.X)
+        return optimism(formula, objective) * self.probes.wildness(nodes, objective.error(formula.prediction))
+
+    def _description_length(self, nodes: Nodes) -> float:
+        """In nats, up to a constant. Each fitted number uses up one row of the evidence."""
+        prediction, term = self.values(nodes), self.grammar.read(nodes)
+        if not (np.isfinite(prediction).all() and math.isfinite(sum(term.numbers))):
+            return math.inf
+        cost = self.grammar.cost(term) if self.grammar.allows(term) else self.grammar.cost(term, nodes)
+        if self.is_exact(nodes):
+            variance = 1e-20 * self.rounding_error
+        else:
+            variance = max(self.objective.likeliest_noise(prediction).variance, 1e-10 * self.rounding_error)
+            variance *= self.risk(nodes)
+            cost += implausibility(term, linearize(nodes, self.X[:: 1 + len(self.y) // 256]))
+        if not (share := variance / self.total_error) < math.inf:
+            return math.inf
+        strictness = 1 + STRICTNESS * max(math.log(len(self.y) / 100), 0) * np.interp(share, STRICT_SHARES, [1, 0])
+        # Among many columns more formulas fit by chance, so naming one costs more.
+        naming = sum(type(node) is int for node in nodes) * max(math.log(self.X.shape[1] / 4), 0)
+        spare_rows = max(self.evidence - fitted_numbers(nodes) - 1, 0)
+        return spare_rows / 2 * math.log(share * self._innovation(prediction)) + float(strictness) * cost + naming
+
+    def _residuals(self, prediction: np.ndarray) -> np.ndarray:
+        weights = self.weights * self.objective.likeliest_noise(prediction).weights(prediction)
+        return np.sqrt(weights) * (self.y - prediction)
+
+    def _innovation(self, prediction: np.ndarray) -> float:
+        """The share of the residuals' variance that the row before does not foretell."""
+        if not self.correlation:
+            return 1.0
+        residuals = self._residuals(prediction)
+        news = residuals[1:] - self.correlation * residuals[:-1]
+        return float((news @ news + (1 - self.correlation**2) * residuals[0] ** 2 + 1e-300) / (residuals @ residuals + 1e-300))

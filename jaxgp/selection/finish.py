@@ -1,0 +1,101 @@
+"""The end of every strategy: simplify, prune, fit on every row, write out, and choose."""
+
+import math
+import time
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxgp.fitting.normal_equations import fit_population
+from jaxgp.formulas.nodes import Node, Nodes
+from jaxgp.genomes.packing import unpacked
+from jaxgp.genomes.population import Population
+from jaxgp.problem import noise
+from jaxgp.problem.table import Rows, Table
+from jaxgp.problem.task import Task
+from jaxgp.selection.criterion import Criterion
+from jaxgp.selection.evidence import Evidence
+from jaxgp.selection.front import Member, measured, unbeaten
+from jaxgp.selection.grammar import Grammar
+from jaxgp.selection.pruning import pruned
+from jaxgp.selection.rounding import without_coincidences
+from jaxgp.selection.writing import written
+from jaxgp_kernels.damping import Stop
+
+REFITTED, PRUNED = 12, 2
+"""How many of the best formulas are fitted under the likeliest noise, and how many of those are pruned."""
+PASSES, ROBUST_STEPS = 8, 300
+"""The most steps of fitting on a long table, and under a loss that may converge only linearly."""
+
+
+class Result(NamedTuple):
+    front: list[Member]
+    """By rising complexity and falling loss."""
+    outliers: np.ndarray
+    """The rows that the choice was made without, as the user counts them."""
+
+
+@np.errstate(all="ignore")
+def finish(formulas: Sequence[Sequence[Node]], task: Task, holds_out: bool = False, deadline: float = math.inf) -> Result:
+    """Past the `deadline`, only the choice is fitted to every row of a long table."""
+    evidence = Evidence(task)
+    finalists = _simplified(evidence.grammar, [[evidence.criterion.objective.constant], *formulas, *task.guesses])
+    for nodes in _ranked(evidence.criterion, finalists)[:PRUNED]:
+        evidence.take_in_failures(nodes)
+    evidence.set_outliers_aside(finalists)
+    finalists = _polished(evidence.criterion, [(evidence.criterion.objective.constant,), *finalists], 10, 1e-4)
+    criterion = evidence.criterion.allowing_for_correlation(_ranked(evidence.criterion, finalists)[0])
+    finalists += _pruned_leaders(criterion, finalists)
+    finalists = [without_coincidences(criterion, nodes) for nodes in dict.fromkeys(finalists)]
+    finalists = _polished(criterion, finalists, 60 if criterion.objective.is_squared else ROBUST_STEPS, 1e-10)
+    finalists = unbeaten(criterion, {nodes: criterion.error(nodes) for nodes in finalists})
+    # Squared error has no defence against gross errors. Another loss is the user's own word on them.
+    table = task.table
+    table.leave_out(evidence.outliers if criterion.objective.is_squared else evidence.outliers[:0])
+    if evidence.is_long or len(evidence.outliers) > len(table.left_out):
+        finalists = _on_every_row(criterion, finalists, table, PASSES if evidence.is_long else ROBUST_STEPS, deadline)
+    front = measured(list(dict.fromkeys(written(criterion, nodes) for nodes in finalists)), table, criterion)
+    if holds_out and (losses := evidence.held_out_losses([member.nodes for member in front])):
+        front = [member._replace(held_out=loss) for member, loss in zip(front, losses, strict=True)]
+    return Result(front, task.table.users_numbers(evidence.outliers))
+
+
+def _ranked(criterion: Criterion, formulas: Iterable[Nodes]) -> list[Nodes]:
+    return sorted(formulas, key=criterion.description_length)
+
+
+def _simplified(grammar: Grammar, formulas: Iterable[Sequence[Node]]) -> list[Nodes]:
+    return list(dict.fromkeys(found.nodes for nodes in formulas if (found := grammar.candidate(nodes))))
+
+
+def _polished(criterion: Criterion, formulas: list[Nodes], steps: int, tolerance: float) -> list[Nodes]:
+    fitted = criterion.objective.fit(criterion.grammar.pack(formulas), steps, tolerance)[0]
+    return _adopted(criterion, formulas, fitted)
+
+
+def _adopted(criterion: Criterion, formulas: list[Nodes], fitted: Population) -> list[Nodes]:
+    """The fitted formulas. An exact one keeps its own numbers, which also suit its smallest values."""
+    new = [nodes if criterion.is_exact(nodes) else unpacked(fitted, at) for at, nodes in enumerate(formulas)]
+    return _simplified(criterion.grammar, new)
+
+
+def _pruned_leaders(criterion: Criterion, finalists: list[Nodes]) -> list[Nodes]:
+    """The best formulas and their prunings, fitted with weights for the noise that the very best leaves."""
+    best, *_ = finalists = _ranked(criterion, finalists)
+    objective, prediction, is_exact = criterion.objective, criterion.values(best), criterion.is_exact(best)
+    likeliest = noise.relative_noise(prediction) if is_exact and objective.is_squared else objective.likeliest_noise(prediction)
+    objective = objective.on(Rows(criterion.X, criterion.y, criterion.weights * likeliest.weights(prediction)))
+    refitted = criterion.grammar.fitted(finalists[: 1 if is_exact else REFITTED], objective, 15, 1e-5)
+    leaders = sorted({each.form: each for each in refitted}.values(), key=lambda each: criterion.description_length(each.nodes))
+    return [step.nodes for leader in leaders[:PRUNED] for step in pruned(criterion, objective, leader)]
+
+
+def _on_every_row(criterion: Criterion, formulas: list[Nodes], table: Table, steps: int, deadline: float) -> list[Nodes]:
+    def fitted(formulas: list[Nodes], tolerance: float, deadline: float) -> list[Nodes]:
+        problem = criterion.grammar.pack(formulas), table, criterion.objective.loss
+        return _adopted(criterion, formulas, fit_population(*problem, Stop(steps, tolerance), deadline)[0])
+
+    choice, *others = _ranked(criterion, formulas)
+    first = [choice] if criterion.is_exact(choice) else fitted([choice], 1e-10, max(deadline, time.monotonic() + 0.5))
+    return [*first, *(fitted(others, 1e-7, deadline) if others and time.monotonic() < deadline else others)]

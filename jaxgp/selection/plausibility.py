@@ -1,0 +1,50 @@
+"""The marks of a look-alike: huge powers, functions of functions, and terms that cancel."""
+
+import math
+
+import numpy as np
+
+from jaxgp.formulas.algebra.rewriting import subterms
+from jaxgp.formulas.algebra.terms import Base, Call, Term
+from jaxgp.formulas.evaluation import Linearization
+from jaxgp.formulas.nodes import Exact
+from jaxgp.selection import prior
+from jaxgp_kernels.operators import OPERATORS
+
+WAVES = (OPERATORS["sin"], OPERATORS["cos"])
+_SUMS = (OPERATORS["+"], OPERATORS["-"])
+
+
+def implausibility(term: Term, formula: Linearization) -> float:
+    """The nats that a formula costs on top of its nodes, unless it is exact."""
+    cost = prior.CANCELLATION * math.log(max(cancellation(formula) / prior.PLAIN_CANCELLATION, 1))
+    for base, exponent in (factor for inner in subterms(term) for factor in inner.factors):
+        cost += prior.LARGE_EXPONENT * math.log(max(abs(exponent) / prior.PLAIN_EXPONENT, 1))
+        if isinstance(base, Call):
+            inner = [factor[0] for operand in base.terms for part in subterms(operand) for factor in part.factors]
+            cost += max(map(_nesting_cost, inner), default=0)
+        cost += _nesting_cost(base) if type(exponent) is not Exact else 0
+    return cost
+
+
+def cancellation(formula: Linearization) -> float:
+    """How many times larger than a sum both of its sides are, at most. A column less a number is exempt."""
+    nodes, values, adjoints, ends = formula
+    most = 1.0
+    for at in (at for at, node in enumerate(nodes) if node in _SUMS):
+        within = nodes[at : ends[at]]
+        if sum(type(node) is int for node in within) == 1 and all(map(_is_affine, within)):
+            continue
+        whole, *sides = np.linalg.norm(values[[at, at + 1, ends[at + 1]]] * adjoints[at], axis=1)
+        most = max(most, min(sides) / whole) if whole > 0 else most
+    return most if most < math.inf else 1.0
+
+
+def _is_affine(node: object) -> bool:
+    return isinstance(node, int | float) or node in _SUMS or node is OPERATORS["*"]
+
+
+def _nesting_cost(base: Base) -> float:
+    if not isinstance(base, Call):
+        return 0.0
+    return prior.NESTED_WAVE if base.operator in WAVES else prior.NESTED_FUNCTION

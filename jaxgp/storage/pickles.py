@@ -1,0 +1,27 @@
+"""What a pickled estimator holds: the document of its model file, and its options as the user gave them."""
+
+import io
+import pickle
+from typing import Any
+
+import cloudpickle
+
+_MOVED = {"jaxgp.fitting.losses": "jaxgp.problem.losses", "jaxgp.fitting.rows": "jaxgp.problem.table"}
+"""Modules that the pickles of release 0.2 name, which held the estimator's attributes themselves."""
+
+
+def state_of(document: dict[str, Any] | None, attributes: dict[str, Any]) -> dict[str, Any]:
+    # Options may hold lambdas and closures, which `pickle` alone refuses.
+    return {"document": document, "cloudpickle": cloudpickle.dumps(attributes)}
+
+
+def read(state: dict[str, Any]) -> tuple[dict[str, Any] | None, dict[str, Any]]:
+    """The inverse of `state_of`. Earlier releases had no document, and 0.1 left the attributes bare."""
+    if "cloudpickle" not in state:
+        return None, state
+    return state.get("document"), _Unpickler(io.BytesIO(state["cloudpickle"])).load()
+
+
+class _Unpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        return super().find_class(_MOVED.get(module, module), name)
