@@ -130,6 +130,8 @@ class Regressor(RegressorMixin, BaseEstimator):
 
     def _inputs(self, X: Any, formula: Exportable) -> Any:
         """Checked rows: by name from a data frame, and else by position."""
+        if isinstance(X, validation.Columns):
+            return X
         if hasattr(self, "feature_names_in_") and (names := validation.column_names(X)) is not None:
             return validation.Columns(X, names, formula.variables)
         labels = validation.column_numbers(X)
