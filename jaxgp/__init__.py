@@ -53,6 +53,8 @@ _MODULES = ("evolution", "hydrology", "papers")
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return importlib.import_module("importlib.metadata").version("jaxgp")
     if name in _MODULES:
         return importlib.import_module(f"jaxgp.{name}")
     if name not in _HOMES:

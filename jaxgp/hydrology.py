@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from jaxgp.estimators.forecaster import SeriesEstimator
 from jaxgp.estimators.symbolic import SymbolicRegressor
+from jaxgp.estimators.timeline import time_order
 from jaxgp.estimators.validation import as_column, as_features
 
 __all__ = ["RunoffModel", "antecedent_index", "areal_rain", "calibrate_decay", "nash_sutcliffe"]
@@ -32,15 +33,16 @@ def antecedent_index(
     """`Pa[t] = K * (Pa[t-1] + P[t-1] - R[t-1])`, kept between 0 and the soil's capacity."""
     if not 0 < K <= 1 or not (capacity is None or capacity > 0):
         raise ValueError(f"K must be above 0 and at most 1, and capacity above 0, not {K} and {capacity}")
-    gains = _depths(rain, len(rain), "the rain") - _depths(runoff, len(rain), "the runoff")
+    rain, runoff, order = _record(rain, runoff)
     index = [float(initial)]
-    for gain in gains[:-1].tolist():
+    for gain in (rain - runoff)[:-1].tolist():
         index.append(_next_index(index[-1], gain, K, capacity))
-    return np.array(index)
+    return _as_given(index, order)
 
 
 def calibrate_decay(rain: Any, runoff: Any, capacity: float | None = None) -> float:
     """The `K`, to 0.005, under which a cubic in `P` and `Pa` best explains the runoff."""
+    rain, runoff, _ = _record(rain, runoff)
 
     def error(K: float) -> float:
         table = np.column_stack([rain, antecedent_index(rain, runoff, K, capacity)])
@@ -71,7 +73,7 @@ class RunoffModel(SeriesEstimator):
         self.capacity = capacity
 
     def fit(self, rain: Any, runoff: Any) -> Self:
-        rain, runoff = _depths(rain, len(rain), "the rain"), _depths(runoff, len(rain), "the runoff")
+        rain, runoff, _ = _record(rain, runoff)
         self.K_ = calibrate_decay(rain, runoff, self.capacity) if self.K is None else self.K
         index = antecedent_index(rain, runoff, self.K_, self.capacity)
         estimator = (
@@ -88,7 +90,8 @@ class RunoffModel(SeriesEstimator):
         """
         check_is_fitted(self)
         index, runoff = self.next_index_ if initial is None else initial, []
-        for period, depth in enumerate(_depths(rain, len(rain), "the rain")):
+        order = time_order(rain)
+        for period, depth in enumerate(_depths(rain, len(rain), "the rain")[order]):
             flow = float(self.estimator_.predict(pd.DataFrame([[depth, index]], columns=["P", "Pa"]))[0])
             if not math.isfinite(flow):
                 raise ValueError(
@@ -96,7 +99,20 @@ class RunoffModel(SeriesEstimator):
                 )
             runoff.append(max(flow, 0))
             index = _next_index(index, depth - runoff[-1], self.K_, self.capacity)
-        return np.array(runoff, float)
+        return _as_given(runoff, order)
+
+
+def _record(rain: Any, runoff: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray | slice]:
+    """Both in the order of any dates in their indexes, and that order."""
+    order = time_order(rain, runoff)
+    return _depths(rain, len(rain), "the rain")[order], _depths(runoff, len(rain), "the runoff")[order], order
+
+
+def _as_given(values: list[float], order: np.ndarray | slice) -> np.ndarray:
+    """Back from the order of time to that of the user's rows."""
+    result = np.empty(len(values))
+    result[order] = values
+    return result
 
 
 def _next_index(index: float, gain: float, K: float, capacity: float | None) -> float:

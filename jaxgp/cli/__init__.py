@@ -4,9 +4,11 @@ Commands import what they need as they run, so that `--help` is instant.
 """
 
 import gc
+from typing import Annotated
 
 import typer
 
+import jaxgp
 from jaxgp.cli import bench, export, fit, forecast, predict, show
 
 __all__ = ["app"]
@@ -20,8 +22,18 @@ app = typer.Typer(
 )
 
 
+def _print_version(is_asked_for: bool) -> None:
+    if is_asked_for:
+        print(f"jaxgp {jaxgp.__version__}")
+        raise typer.Exit
+
+
 @app.callback()
-def _collect_garbage_seldom() -> None:
+def _start(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
     gc.set_threshold(200_000)  # importing and searching make millions of objects, and few cycles
 
 

@@ -1,10 +1,12 @@
 """What the commands print. Users' text never reaches the terminal as markup or control codes."""
 
+import contextlib
 import json
 import math
 import sys
 from typing import Any
 
+import jaxgp
 from jaxgp.estimators.summary import printable
 
 
@@ -17,13 +19,14 @@ def show_model(model: Any, as_json: bool) -> None:
     if as_json:
         print(json.dumps(_finite(_facts(model)), indent=2))
         return
-    if hasattr(model, "formula_"):
+    if not isinstance(model, jaxgp.GMDHRegressor):
         print(model.summary(), end="\n\n")
     print(*map(printable, lines_of(model)), sep="\n")
 
 
 def lines_of(model: Any) -> list[str]:
-    return [str(model.formula_)] if hasattr(model, "formula_") else str(model.formula()).split("\n")
+    text = str(model.formula())
+    return text.split("\n") if isinstance(model, jaxgp.GMDHRegressor) else [text]
 
 
 def show_backtest(trial: Any, horizon: int) -> None:
@@ -36,9 +39,10 @@ def show_backtest(trial: Any, horizon: int) -> None:
 
 def _facts(model: Any) -> dict[str, Any]:
     facts = {"formula": str(model.formula()), "variables": model.formula().variables}
-    if hasattr(model, "stderr_"):
-        facts["constants"] = model.constants().to_dict("index")
-    if hasattr(model, "equations_"):
+    if not isinstance(model, jaxgp.GMDHRegressor):
+        with contextlib.suppress(ValueError):  # a file of version 1 has no standard errors
+            facts["constants"] = model.constants().to_dict("index")
+    if isinstance(model, jaxgp.SymbolicRegressor):
         facts |= {"chosen": model.best_index_, "front": model.equations_.to_dict("records")}
     return facts
 

@@ -21,11 +21,11 @@ def export(
     """Write a model's formula as source code that needs no jaxgp."""
     with plain_errors():
         check_output(output, model)
-        from jaxgp import load
+        from jaxgp import SymbolicRegressor, load
         from jaxgp.estimators.files import replacing
 
         fitted = load(model)
-        if to == "latex-table" and not hasattr(fitted, "latex_table"):
+        if to == "latex-table" and not isinstance(fitted, SymbolicRegressor):
             raise ValueError("Only a model with a front has a table; use --to latex")
         source = fitted.latex_table() if to == "latex-table" else fitted.export(to, index)
         with replacing(output) if output else contextlib.nullcontext(sys.stdout) as file:

@@ -10,7 +10,19 @@ from typer import Option
 
 from jaxgp.cli.display import note, show_model
 from jaxgp.cli.errors import check_output, plain_errors
-from jaxgp.cli.options import Decimal, Json, MaxTime, Method, Seed, Sheet, Table, Target, estimator
+from jaxgp.cli.options import (
+    DateFormat,
+    Decimal,
+    Encoding,
+    Json,
+    MaxTime,
+    Method,
+    Seed,
+    Sheet,
+    Table,
+    Target,
+    estimator,
+)
 
 
 def fit(
@@ -47,6 +59,8 @@ def fit(
     device: Annotated[str | None, Option(help="auto, cpu, gpu, tpu or all.")] = None,
     sheet: Sheet = None,
     decimal: Decimal = None,
+    encoding: Encoding = None,
+    date_format: DateFormat = None,
 ) -> None:
     """Find a formula for one column, and print it last."""
     with plain_errors():
@@ -90,6 +104,8 @@ def fit(
             weight=weight,
             sheet=sheet,
             decimal=decimal,
+            encoding=encoding,
+            date_format=date_format,
         )
         units = _pairs("unit", unit)
         model.fit(X, y, weights, **({"y_units": units.pop(y.name, None), "X_units": units} if units else {}))

@@ -13,9 +13,7 @@ class Mark(enum.StrEnum):
 
 
 # Not a Path, which would turn the file ./- into standard input.
-Table = Annotated[
-    str, typer.Argument(help="A CSV, TSV, Parquet or Excel file with a header, or - for standard input.")
-]
+Table = Annotated[str, typer.Argument(help="A text, Parquet or Excel table, or - for standard input.")]
 Model = Annotated[Path, typer.Argument(help="A model saved by 'jaxgp fit --output'.")]
 Output = Annotated[Path | None, typer.Option("--output", "-o", help="Write here, not to standard output.")]
 Index = Annotated[int | None, typer.Option(min=0, help="Another formula of the front; see 'show'.")]
@@ -23,6 +21,8 @@ Json = Annotated[bool, typer.Option("--json", help="Print one JSON object, for s
 Target = Annotated[str, typer.Option("--target", "-t", help="The column to explain.")]
 Sheet = Annotated[str | None, typer.Option(help="The name of a workbook's sheet.")]
 Decimal = Annotated[Mark | None, typer.Option(help="The decimal mark, where 1,234 could mean either.")]
+Encoding = Annotated[str | None, typer.Option(help="That of a text file not in UTF-8, such as cp1252.")]
+DateFormat = Annotated[str | None, typer.Option(help="Such as %d/%m/%Y, where 01/02/2024 could mean either.")]
 Method = Annotated[
     str, typer.Option(help="auto, gp, improved-gp, gep, mixed-dynamic-gep, model-ga, runoff-gp or gmdh.")
 ]

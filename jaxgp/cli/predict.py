@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from jaxgp.cli.errors import check_output, plain_errors
-from jaxgp.cli.options import Decimal, Index, Model, Output, Sheet, Table
+from jaxgp.cli.options import DateFormat, Decimal, Encoding, Index, Model, Output, Sheet, Table
 
 
 def predict(
@@ -24,29 +24,30 @@ def predict(
     ] = None,
     sheet: Sheet = None,
     decimal: Decimal = None,
+    encoding: Encoding = None,
+    date_format: DateFormat = None,
 ) -> None:
     """Write a prediction for each row of a table, as CSV."""
     with plain_errors():
         check_output(output, table, model)
         import numpy as np
 
-        from jaxgp import load
+        from jaxgp import GMDHRegressor, load
+        from jaxgp.cli.writing import write_columns
         from jaxgp.estimators.files import replacing
+        from jaxgp.estimators.validation import Columns
         from jaxgp.tables.reading import read_for_predicting
-        from jaxgp.tables.writing import write_columns
 
         fitted = load(model)
-        if interval is not None and not hasattr(fitted, "predict_interval"):
+        if interval is not None and isinstance(fitted, GMDHRegressor):
             raise ValueError("A GMDH network has no prediction intervals")
         needed = list(dict.fromkeys([*fitted.formula(index).variables, *filter(None, [weight])]))
-        X, is_complete = read_for_predicting(table, needed, fitted.columns_, sheet, decimal)
-        # Matched by name, a frame needs only the columns in use, even if the model was fitted on an array.
-        fitted.feature_names_in_ = np.array(fitted.columns_, object)
-        if not needed:
-            X[fitted.columns_[0]] = 0.0
+        how = {"sheet": sheet, "decimal": decimal, "encoding": encoding, "date_format": date_format}
+        frame, is_complete = read_for_predicting(table, needed, fitted.columns_, **how)
         names = ["prediction"] if interval is None else ["prediction", "low", "high"]
         results = np.full((len(names), len(is_complete)), np.nan)
-        if len(X):
+        if len(frame):
+            X = Columns(frame, needed, needed)
             results[0, is_complete] = fitted.predict(X, index)
             if interval is not None:
                 results[1:, is_complete] = fitted.predict_interval(

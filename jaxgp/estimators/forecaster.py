@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
 
 from jaxgp.estimators import validation
+from jaxgp.estimators.timeline import time_order
 from jaxgp.formulas.formula import numbered_columns
 from jaxgp.tables.names import require_columns
 
@@ -38,9 +39,9 @@ class Forecaster(SeriesEstimator):
         self.lags = lags
 
     def fit(self, series: Any, X: Any = None) -> Self:
-        """`series` is in order of time, at even steps. `X` has a row of outside columns for each value."""
+        """`X` has a row of outside columns for each value. Dates in either's index give the rows' order."""
         lags = self._checked_lags()
-        series, outside = _checked(series, X)
+        series, outside, _ = _in_time_order(series, X)
         if len(series) < lags[-1] + 2:
             raise ValueError(
                 f"A lag of {lags[-1]} needs {lags[-1] + 2} values or more, but there are {len(series)}"
@@ -60,7 +61,7 @@ class Forecaster(SeriesEstimator):
             raise ValueError(
                 f"forecast needs the same outside columns as fit had: {self.outside_names_ or 'none'}"
             )
-        outside = _outside(X, steps, "the number of steps")
+        outside = _outside(X, steps, "the number of steps").iloc[time_order(X)]
         require_columns(self.outside_names_, list(outside))
         return self._ahead(self.recent_[None], outside[self.outside_names_], steps)[0]
 
@@ -70,7 +71,7 @@ class Forecaster(SeriesEstimator):
         Gives `actual` and `forecast`, by position in the series, and `naive`: the last known value.
         """
         validation.require_whole("horizon", horizon, 10**6)
-        series, outside = _checked(series, X)
+        series, outside, places = _in_time_order(series, X)
         validation.require_whole("test_size", test_size, len(series) - 1)
         if horizon > test_size:
             raise ValueError(f"A horizon of {horizon} needs a test_size of at least that, not {test_size}")
@@ -80,7 +81,7 @@ class Forecaster(SeriesEstimator):
         pasts = np.lib.stride_tricks.sliding_window_view(series[cut - depth : -horizon], depth)
         forecasts = model._ahead(pasts, outside[cut:], horizon)[:, -1]
         return pd.DataFrame(
-            {"actual": series[times], "forecast": forecasts, "naive": series[times - horizon]}, times
+            {"actual": series[times], "forecast": forecasts, "naive": series[times - horizon]}, places[times]
         )
 
     def _ahead(self, pasts: np.ndarray, outside: pd.DataFrame, steps: int) -> np.ndarray:
@@ -104,9 +105,11 @@ class Forecaster(SeriesEstimator):
         return sorted(set(lags)) if np.ndim(self.lags) else list(range(1, lags[0] + 1))
 
 
-def _checked(series: Any, X: Any) -> tuple[np.ndarray, pd.DataFrame]:
-    series = validation.as_column(series, len(series), "the series")
-    return series, _outside(X, len(series), "the length of the series")
+def _in_time_order(series: Any, X: Any) -> tuple[np.ndarray, pd.DataFrame, np.ndarray]:
+    """The values, the outside columns, and where each row stood."""
+    values = validation.as_column(series, len(series), "the series")
+    outside, order = _outside(X, len(values), "the length of the series"), time_order(series, X)
+    return values[order], outside.iloc[order].reset_index(drop=True), np.arange(len(values))[order]
 
 
 def _outside(X: Any, rows: int, why: str) -> pd.DataFrame:

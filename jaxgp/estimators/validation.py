@@ -13,6 +13,7 @@ import pandas as pd
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import check_array
 
+from jaxgp.dates import as_days, is_date, parse_dates
 from jaxgp.fitting.rows import Rows
 from jaxgp.formulas.formula import numbered_columns
 from jaxgp.tables.names import require_columns
@@ -80,15 +81,19 @@ class Columns(dict[str, np.ndarray]):
         require_columns(wanted, names)
         self.shape = (len(frame),)
         for name in wanted:
-            values = np.asarray(frame[name])
+            values = np.asarray(column := frame[name])
             is_sound = values.dtype.kind in "biuf" and len(values) and _is_finite(values)
-            self[name] = values if is_sound else as_rows(frame[[name]])[:, 0]
+            self[name] = (
+                values if is_sound and not _is_categorical(column.dtype) else as_rows(frame[[name]])[:, 0]
+            )
 
 
 def as_rows(X: Any) -> np.ndarray:
     """An array of numbers is left as it is, since it may be too large to copy."""
     if getattr(X, "shape", (1,))[:1] == (0,) or (isinstance(X, list | tuple) and not X):
         raise ValueError("The table is empty: X has 0 rows")
+    if hasattr(X, "columns") and X.shape[1] == 1 and (days := _as_days(X)) is not None:
+        return _as_numbers(days[:, None], [f"column {X.columns[0]!r}"])
     return _as_numbers(_unmasked(X), [f"column {name!r}" for name in column_names(X) or ()])
 
 
@@ -121,12 +126,44 @@ def as_weights(weights: Any, rows: int) -> np.ndarray | None:
     return weights
 
 
+def _as_days(frame: Any) -> np.ndarray | None:
+    """A frame's only column as days since 1970, if it holds dates."""
+    cells = frame[frame.columns[0]]
+    if isinstance(getattr(cells, "dtype", None), pd.PeriodDtype):
+        return as_days(cells.dt.to_timestamp())
+    if (cells := np.asarray(cells)).dtype.kind == "M":
+        return as_days(pd.Series(cells))
+    if cells.dtype.kind in "OU" and is_date(str(cells[0])):
+        dates = parse_dates(pd.Series(cells, dtype=object, name=frame.columns[0]))
+        return None if dates is None else as_days(dates)
+    return None
+
+
+def require_no_categories(table: Any, label: Callable[[int], str]) -> None:
+    """Their codes have neither order nor size, whatever they look like."""
+    for column, dtype in enumerate(_dtypes(table)):
+        if _is_categorical(dtype):
+            raise ValueError(
+                f"There are categories in {label(column)}; give each a column of 0 and 1, "
+                "or convert them to numbers if they are amounts"
+            )
+
+
+def _is_categorical(dtype: Any) -> bool:
+    return type(dtype).__name__ in ("CategoricalDtype", "Categorical", "Enum")  # of pandas and of Polars
+
+
+def _dtypes(table: Any) -> list[Any]:
+    return [table.dtype] if hasattr(type(table), "dtype") else list(getattr(table, "dtypes", ()))
+
+
 def _unmasked(values: Any) -> Any:
     """A masked value is missing, whatever number lies under the mask."""
     return values.astype(float).filled(np.nan) if np.ma.is_masked(values) else values
 
 
 def as_column(values: Any, rows: int, label: str) -> np.ndarray:
+    require_no_categories(values, lambda _: label)
     values = np.asarray(_unmasked(values))
     if values.shape[1:] not in ((), (1,)) or not values.ndim:
         raise ValueError(f"{label} must be one column, but its shape is {values.shape}")
@@ -159,7 +196,8 @@ def _is_finite(array: np.ndarray) -> bool:
 
 
 def _converted(table: Any, label: Callable[[int], str]) -> np.ndarray:
-    for column, dtype in enumerate(getattr(table, "dtypes", [getattr(table, "dtype", None)])):
+    require_no_categories(table, label)
+    for column, dtype in enumerate(_dtypes(table)):
         if getattr(dtype, "kind", "") in ("M", "m") or getattr(dtype, "is_temporal", bool)():
             raise ValueError(f"There are dates or durations in {label(column)}; convert them to numbers")
     try:

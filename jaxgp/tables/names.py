@@ -2,6 +2,7 @@
 
 import collections
 import difflib
+import re
 from collections.abc import Iterable, Sequence
 
 
@@ -18,20 +19,23 @@ def require_columns(wanted: Iterable[str], present: Sequence[str], noun: str = "
 
 
 def positions(
-    wanted: Iterable[str], present: Sequence[str], noun: str = "column", taken: Iterable[str] = ()
+    wanted: Iterable[str], present: Sequence[str], noun: str = "column", symbols: Sequence[str] = ()
 ) -> list[int]:
     """Where each name stands, or else the only one that differs in no more than letter case and spaces.
 
-    A name that is `taken` stands for no other, as `t` must not for `T` in a model that knows both.
+    Among a model's `symbols`, none stands for another, and case counts in short words: `T` is not `t`.
     """
+    key = _as_symbol if symbols else loosely
     exact, alike = {name: at for at, name in enumerate(present)}, collections.defaultdict(list)
-    for name in exact.keys() - taken:
-        alike[loosely(name)].append(name)
-    names = [
-        same[0] if name not in exact and len(same := alike[loosely(name)]) == 1 else name for name in wanted
-    ]
+    for name in exact.keys() - symbols:
+        alike[key(name)].append(name)
+    names = [same[0] if name not in exact and len(same := alike[key(name)]) == 1 else name for name in wanted]
     require_columns(names, present, noun)
     return [exact[name] for name in names]
+
+
+def _as_symbol(name: str) -> str:
+    return re.sub(r"[^\W\d_]{3,}", lambda word: word[0].casefold(), tidy(name))
 
 
 def tidy(name: str) -> str:

@@ -9,9 +9,9 @@ class TableWarning(UserWarning):
 
 
 def report(message: str) -> None:
-    """The warning points at the caller's line, however deep in the reader it arises."""
+    """The warning points at the caller's line, however deep it arises."""
     frame, level = inspect.currentframe(), 1
-    while frame and frame.f_globals.get("__name__", "").startswith(("jaxgp.tables", "contextlib")):
+    while frame and frame.f_globals.get("__name__", "").startswith(("jaxgp.", "contextlib")):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, TableWarning, stacklevel=level)
 

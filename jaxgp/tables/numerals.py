@@ -1,122 +1,72 @@
 """Text as numbers, however different countries write them, and what kind of cell each one is."""
 
-import contextlib
 import enum
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from jaxgp.tables.cells import Cells
 
-class Kind(enum.IntEnum):
-    NUMBER = 0
-    POINT = 1
-    """A number only if the decimal mark is a point, such as 1.5 or 1,234,567."""
-    COMMA = 2
-    POINT_OR_GROUP = 3
-    """Such as 1.234. Until the decimal mark is known, the mark in it is taken for that."""
-    COMMA_OR_GROUP = 4
-    EMPTY = 5
-    MISSING = 6
-    WORD = 7
-    UNREAD = 8
-    """Text with digits, which may be a number that we fail to read."""
-    TOTAL = 9
-    DATE = 10
+Kind = enum.IntEnum("Kind", ["NUMBER", "EMPTY", "GAP", "WORD", "UNREAD", "OTHER_MARK"], start=0)
+"""UNREAD may be a number that we fail to read, as 12% is. OTHER_MARK is one with another decimal mark."""
+GAPS = {"", "-", "–", ".", "..", "...", ":", "?", "***", "#N/A", "#DIV/0!", "<NA>", "NA", "N/A", "n/a"}
+GAPS |= {"NaN", "NAN", "nan", "-nan", "NULL", "null", "None"}
+_SPACES = "'’ \xa0\u2009\u202f"
+_PROSE = r"\pL{3}.*\PL\pL{3}|\pL: |^(-?1\.)?#"
+"""Two words, a label, or an error such as 1.#INF."""
 
 
-SURE = {".": Kind.POINT, ",": Kind.COMMA}
-DOUBTFUL = {".": Kind.POINT_OR_GROUP, ",": Kind.COMMA_OR_GROUP}
-OTHER_MARK = {".": ",", ",": "."}
-TOTAL = "(grand |sub[- ]?)?totals?"
-_GAPS = "'’ \xa0\u2009\u202f"
-_EITHER = "^[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
-_MISSING = r"(?i)^(n/?a|<na>|-?nan|null|none)$|^(-?1\.)?#"
-_NAMED = {"true": 1.0, "false": 0.0} | {
-    sign + word: float(sign + word) for sign in ("", "+", "-") for word in ("inf", "infinity")
-}
-_GLANCE = 32
-
-
-def parse_text(cells: pa.Array, decimal: str | None, is_one_column: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Values, which are NaN where a cell is no number, and kinds."""
-    cells = pc.ascii_trim_whitespace(cells.fill_null("") if cells.null_count else cells)
-    is_plain = _ends_in_a_digit(cells)
-    with contextlib.suppress(ValueError):
-        if is_plain.all():
-            return _plain(cells, decimal, can_glance=True)
-        values, kinds = np.empty(len(cells)), np.empty(len(cells), np.uint8)
-        values[is_plain], kinds[is_plain] = _plain(cells.filter(is_plain), decimal, is_one_column)
-        values[~is_plain], kinds[~is_plain] = _any_form(cells.filter(~is_plain), decimal)
-        return values, kinds
-    return _any_form(cells, decimal)
-
-
-def _ends_in_a_digit(cells: pa.Array) -> np.ndarray:
-    _, offsets, letters = cells.buffers()
-    ends = np.frombuffer(offsets, np.int32, len(cells) + 1)
-    last = np.frombuffer(letters or b" ", np.uint8).take(ends[1:] - 1)
-    return (ends[1:] > ends[:-1]) & (last >= ord("0")) & (last <= ord("9"))
-
-
-def _plain(cells: pa.Array, decimal: str | None, can_glance: bool) -> tuple[np.ndarray, np.ndarray]:
-    """The quick way, for ungrouped numbers that share a mark. Anything else raises ValueError."""
-    letters = bytes(cells.buffers()[2] or b"")
-    mark = decimal or ("," if b"," in letters else ".")
-    if OTHER_MARK[mark].encode() in letters:
-        raise ValueError
-    pointed = cells
-    if mark == ",":
-        buffers = [*cells.buffers()[:2], pa.py_buffer(letters.replace(b",", b"."))]
-        pointed = pa.Array.from_buffers(pa.string(), len(cells), buffers)
-    pointed[:_GLANCE].cast(pa.float64())  # a cast that fails is slow, so let it fail on few cells
-    values, kinds = pointed.cast(pa.float64()).to_numpy(), np.zeros(len(cells), np.uint8)
-    if decimal is None and mark.encode() in letters:
-        # One sure sign of the mark is enough, unless it may be a stray number in another column's text.
-        for some in (cells[:_GLANCE], cells) if can_glance else (cells,):
-            kinds[: len(some)] = np.select(
-                [_match(some, _EITHER), np.asarray(pc.match_substring(some, mark))],
-                [DOUBTFUL[mark], SURE[mark]],
-            )
-            if SURE[mark] in kinds[:_GLANCE]:
-                break
-    return values, kinds
-
-
-def _any_form(cells: pa.Array, decimal: str | None) -> tuple[np.ndarray, np.ndarray]:
-    encoded = cells.dictionary_encode()  # words repeat
-    cells = pc.replace_substring(pc.utf8_trim_whitespace(encoded.dictionary), "\N{MINUS SIGN}", "-")
-    named = pc.index_in(pc.ascii_lower(cells), pa.array(list(_NAMED)))
-    values = np.array(pa.array(_NAMED.values()).take(named))
-    fits = {mark: _match(cells, _number(mark)) for mark in ".,"}
-    is_either, has_comma = _match(cells, _EITHER), np.asarray(pc.match_substring(cells, ","))
+def parse_text(cells: pa.ChunkedArray, mark: str) -> tuple[np.ndarray, np.ndarray]:
+    """Values, which are NaN where a cell is no number, and kinds. An empty `mark` allows whole numbers."""
+    encoded = cells.combine_chunks().dictionary_encode()  # words repeat
+    texts = pc.replace_substring(pc.utf8_trim_whitespace(encoded.dictionary), "\N{MINUS SIGN}", "-")
+    values, kinds = np.empty(len(texts)), np.zeros(len(texts), np.uint8)
+    is_number = _match(texts, _number(mark or "\0"))
+    bare = pc.replace_substring_regex(texts.filter(is_number), f"[{'.,'.strip(mark)}{_SPACES}]", "")
+    bare = pc.replace_substring(pc.replace_substring(bare, ",", "."), "D", "e")  # Fortran writes 1.0D+03
+    values[is_number], rest = bare.cast(pa.float64()), texts.filter(~is_number)
+    values[~is_number] = truth = np.array(pc.index_in(pc.ascii_lower(rest), pa.array(["false", "true"])))
     tests = {
-        Kind.COMMA_OR_GROUP: is_either & has_comma,
-        Kind.POINT_OR_GROUP: is_either,
-        Kind.NUMBER: (fits["."] & fits[","]) | ~np.isnan(values),
-        Kind.POINT: fits["."],
-        Kind.COMMA: fits[","],
-        Kind.EMPTY: np.asarray(pc.equal(cells, "")),
-        Kind.MISSING: _match(cells, _MISSING),
-        Kind.TOTAL: _match(cells, f"(?i)^{TOTAL}:?$"),
-        Kind.UNREAD: _match(cells, r"\pN"),
+        Kind.NUMBER: ~np.isnan(truth),
+        Kind.EMPTY: _match(rest, "^$"),
+        Kind.GAP: np.asarray(pc.is_in(rest, pa.array(GAPS))),
+        Kind.OTHER_MARK: _match(rest, f"{_number('.')}|{_number(',')}"),
+        Kind.UNREAD: _match(rest, r"\pN") & ~_match(rest, _PROSE),
     }
-    kinds = np.select(list(tests.values()), list(tests), Kind.WORD).astype(np.uint8)
-    by_comma = (kinds == Kind.COMMA) | (is_either & (has_comma if decimal is None else decimal == ","))
-    for mark, chosen in (".", fits["."] & ~by_comma), (",", by_comma):
-        if chosen.any():
-            bare = pc.replace_substring_regex(cells.filter(chosen), f"[{OTHER_MARK[mark]}{_GAPS}]", "")
-            values[chosen] = pc.replace_substring(bare, ",", ".").cast(pa.float64())
-    places = encoded.indices.to_numpy()
-    return values[places], kinds[places]
+    kinds[~is_number] = np.select(list(tests.values()), list(tests), Kind.WORD)
+    return values[encoded.indices], kinds[encoded.indices]
 
 
-def _match(cells: pa.Array, pattern: str) -> np.ndarray:
-    return np.asarray(pc.match_substring_regex(cells, pattern))
+def decimal_mark(cells: Cells, wanted: Sequence[int]) -> str:
+    """The mark under which the first batch has more numbers: in the `wanted` columns, or else in all."""
+    doubt = None
+    for columns in wanted, range(len(cells.names)):
+        batch = next(cells.batches(columns, None), {})
+        if not (places := [at for at in columns if at in batch and pa.types.is_string(batch[at].type)]):
+            break
+        texts = pa.chunked_array([chunk for at in places for chunk in batch[at].chunks])
+        (point, kinds), (comma, _) = parse_text(texts, "."), parse_text(texts, ",")
+        votes = np.isfinite(np.fmax(point, comma)) * 1 - np.isin(kinds, [Kind.WORD, Kind.UNREAD])
+        is_numeric = np.repeat(votes.reshape(len(places), -1).sum(1) >= 0, rows := len(batch[places[0]]))
+        if lead := np.isnan(comma[is_numeric]).sum() - np.isnan(point[is_numeric]).sum():
+            return "." if lead > 0 else ","
+        is_doubtful = (abs(point) > abs(comma)) | (cells.dots_may_group & (abs(point) < abs(comma)))
+        for at in np.flatnonzero(is_doubtful & is_numeric)[: int(columns is wanted)].tolist():
+            name, row = cells.names[places[at // rows]], cells.first_row + at % rows
+            doubt = f"{texts[at]} (column {name!r}, row {row})"
+    if doubt:
+        raise ValueError(f"The mark in {doubt} may be for decimals or thousands; give --decimal , or .")
+    return "" if cells.dots_may_group else "."
+
+
+def _match(texts: pa.Array, pattern: str) -> np.ndarray:
+    return np.asarray(pc.match_substring_regex(texts, pattern))
 
 
 def _number(mark: str) -> str:
-    groups = "|".join(f"([{gap}][0-9]{{3}})+" for gap in (OTHER_MARK[mark], _GAPS))
+    groups = "|".join(f"([{gap}][0-9]{{3}})+" for gap in ({".": ",", ",": "."}.get(mark, " "), _SPACES))
     grouped = f"[1-9][0-9]{{0,2}}({groups})([{mark}][0-9]*)?"
-    plain = f"([0-9]+([{mark}][0-9]*)?|[{mark}][0-9]+)([eE][-+]?[0-9]+)?"
-    return f"^[-+]?({plain}|{grouped})$"
+    plain = f"([0-9]+([{mark}][0-9]*)?|[{mark}][0-9]+)([eE][-+]?[0-9]+|D[-+][0-9]+)?"
+    return f"^[-+]?({plain}|{grouped}|(?i:inf|infinity))$"

@@ -1,58 +1,72 @@
 """Opens a file or standard input as cells, whatever its format."""
 
 import contextlib
-import io
 import os
-import shutil
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from jaxgp.tables.cells import Cells
+import pyarrow as pa
 
-_PARQUET = b"PAR1\x15"
+from jaxgp.tables.cells import Cells
+from jaxgp.tables.parquet import parquet_cells
+from jaxgp.tables.text import text_cells
+from jaxgp.tables.workbooks import workbook_cells
+
+_COMPRESSIONS = {b"\x1f\x8b\x08": "gzip", b"BZh": "bz2", b"\x28\xb5\x2f": "zstd"}
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 @contextlib.contextmanager
 def open_cells(
-    source: str | os.PathLike, needed: Sequence[str], likely: Sequence[str], sheet: str | None
+    source: str | os.PathLike, names: Sequence[str], sheet: str | None, encoding: str | None
 ) -> Iterator[Cells]:
-    """The `needed` names mark the sheet. Together with the `likely` ones, they mark the header."""
-    label = "standard input" if os.fspath(source) == "-" else os.fspath(source)
-    with _as_file(source) as path:
-        is_parquet = path.suffix.lower() in (".parquet", ".pq")
-        with io.BytesIO() if is_parquet and path.is_dir() else path.open("rb") as file:
-            start = file.read(8)
-        if start.startswith(_WORKBOOKS):
-            from jaxgp.tables.workbooks import workbook_cells
+    """The `names` that the user needs mark the sheet and the header."""
+    path, is_stdin = Path(source), os.fspath(source) == "-"
+    label = "standard input" if is_stdin else os.fspath(source)
+    with contextlib.ExitStack() as stack:
 
-            yield workbook_cells(path, label, needed, [*needed, *likely], sheet)
+        def copied(parts: Iterable[bytes]) -> Path:
+            copy = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="jaxgp-")), "table")
+            with copy.open("wb") as file:
+                file.writelines(parts)
+            return copy
+
+        if is_stdin or not (path.is_file() or path.is_dir()):  # a table is read more than once
+            path = copied(sys.stdin.buffer if is_stdin else stack.enter_context(path.open("rb")))
+        if compression := _COMPRESSIONS.get(_signature(path)[:3]):
+            try:
+                stream = stack.enter_context(pa.input_stream(path, compression))
+                path = copied(iter(lambda: stream.read(2**20), b""))
+            except OSError as error:
+                raise ValueError(f"{label} cannot be decompressed: {error}") from None
+        if _signature(path).startswith(_WORKBOOKS):
+            yield workbook_cells(path, label, names, sheet)
         elif sheet is not None:
             raise ValueError(f"--sheet does not apply, as {label} is not a workbook")
-        elif start.startswith(_PARQUET) or is_parquet:
-            from jaxgp.tables.parquet import parquet_cells
-
+        elif _signature(path) == b"PAR1\x15" or path.suffix.lower() in (".parquet", ".pq"):
             yield parquet_cells(path, label)
         else:
-            from jaxgp.tables.text import text_cells
+            try:
+                if encoding:
+                    path = copied(_decoded(path, encoding))
+                yield text_cells(path, label, names)
+            except UnicodeError as error:
+                cause = f"is not a table in {encoding or 'UTF-8'} text ({getattr(error, 'reason', error)})"
+                raise ValueError(f"{label} {cause}; name its --encoding, such as cp1252 or utf-16") from None
 
-            yield text_cells(path, label, [*needed, *likely])
+
+def _decoded(path: Path, encoding: str) -> Iterator[bytes]:
+    try:
+        with path.open(encoding=encoding) as file:
+            yield from map(str.encode, file)
+    except LookupError:
+        raise ValueError(f"Unknown --encoding {encoding!r}; try cp1252 or utf-16") from None
 
 
-@contextlib.contextmanager
-def _as_file(source: str | os.PathLike) -> Iterator[Path]:
-    """A pipe is copied to a temporary file, as a table is read more than once."""
-    is_stdin = os.fspath(source) == "-"
-    if not is_stdin and (Path(source).is_file() or Path(source).is_dir()):
-        yield Path(source)
-        return
-    with tempfile.TemporaryDirectory(prefix="jaxgp-") as folder:
-        copy = Path(folder, "table")
-        with (
-            contextlib.nullcontext(sys.stdin.buffer) if is_stdin else Path(source).open("rb") as pipe,
-            copy.open("wb") as file,
-        ):
-            shutil.copyfileobj(pipe, file)
-        yield copy
+def _signature(path: Path) -> bytes:
+    if path.is_dir():
+        return b""
+    with path.open("rb") as file:
+        return file.read(5)

@@ -2,19 +2,20 @@
 
 import os
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from jaxgp.tables.dates import is_newest_first
-from jaxgp.tables.faults import is_usable, require_numbers, without_gaps
-from jaxgp.tables.footers import without_totals
-from jaxgp.tables.marks import scan_numbers
-from jaxgp.tables.names import positions
-from jaxgp.tables.notes import report, rows_in_words
+from jaxgp.tables.names import loosely, positions
+from jaxgp.tables.notes import report
+from jaxgp.tables.numerals import Kind
 from jaxgp.tables.opening import open_cells
-from jaxgp.tables.roles import Roles
+from jaxgp.tables.scanning import Scan
 from jaxgp.tables.storage import compact
+from jaxgp.tables.totals import totals_among
+
+_CODES_FOR_GAPS = (-99.9, -99.99, -999, -999.9, -999.99, -9999, -9999.9, -99999)
 
 
 def read_table(
@@ -26,8 +27,10 @@ def read_table(
     weight: str | None = None,
     sheet: str | None = None,
     decimal: str | None = None,
+    encoding: str | None = None,
+    date_format: str | None = None,
 ) -> tuple[pd.DataFrame, pd.Series, pd.Series | None]:
-    """`X`, `y` and the weights, from CSV, TSV, Parquet or a workbook. A `TableWarning` tells what is skipped.
+    """`X`, `y` and the weights, from text, Parquet or a workbook. A `TableWarning` tells what is skipped.
 
     All are float64, indexed by the rows' numbers in the file. `np.asarray(X)` makes no copy.
 
@@ -36,9 +39,10 @@ def read_table(
     path : path
         `"-"` is standard input.
     target : str
-        The column to explain.
+        The column to explain. A table with no header has the columns `x0, x1, ...`.
     columns : list of str, or a function of a name, optional
-        The columns of `X`. By default, all others that hold numbers.
+        The columns of `X`. By default, all others that hold numbers, or else the one that holds dates.
+        Dates become days since 1970.
     drop : list of str
         Columns to leave out.
     weight : str, optional
@@ -47,29 +51,31 @@ def read_table(
         A workbook's sheet. By default, the only one that has the columns.
     decimal : "." or ",", optional
         The decimal mark, where 1,234 could mean either.
+    encoding : str, optional
+        That of a text file which is not in UTF-8, such as "cp1252".
+    date_format : str, optional
+        Such as "%d/%m/%Y", where 01/02/2024 could mean either.
     """
-    is_wanted, named = (columns, None) if callable(columns) else (lambda _: True, columns)
-    roles = Roles.checked(target, named, drop, weight)
-    with open_cells(path, roles.needed, roles.drop, sheet) as cells:
-        features, others = roles.places(cells.names)
-        scan = scan_numbers(cells, [*features, *others], decimal)
-    last = list(range(len(features), len(scan.names)))
-    require_numbers(scan, last)
-    wanted = [column for column in range(len(features)) if is_wanted(scan.names[column])]
-    if features and not wanted:
-        raise ValueError(f"None of the columns {scan.names[: min(len(features), 20)]} is asked for")
-    used = [column for column in wanted if roles.columns or is_usable(scan, column)]
-    if not used:
-        raise ValueError(f"{cells.label} has no column of numbers besides {scan.names[last[0]]!r}")
-    require_numbers(scan, used)
-    is_kept = without_gaps(scan, [*last, *used], without_totals(scan, [last[0], *used]), "Skipped")
+    named, drop, weighing = _listed(None if callable(columns) else columns), _listed(drop), _listed(weight)
+    if not (named or columns is None or callable(columns)):
+        raise ValueError("columns is empty; name at least one, or leave it out to use all")
+    with open_cells(path, [*_listed([target]), *named, *weighing, *drop], sheet, encoding) as cells:
+        features, others = _places(cells.names, target, named, drop, weighing)
+        if callable(columns) and not (features := [at for at in features if columns(cells.names[at])]):
+            raise ValueError(f"None of the columns {cells.names[:20]} is asked for")
+        scan = Scan(cells, [*features, *others], decimal, date_format)
+        scan.require_numbers(last := range(len(features), len(scan.names)))
+        scan.require_numbers(used := range(last[0]) if named else _usable(scan, last[0], callable(columns)))
+    is_kept = scan.without_gaps([*last, *used], _data_rows(scan, [last[0], *used]), "Skipped")
     if not is_kept.any():
         raise ValueError(f"{cells.label} has no row with a number in every column")
     if weight is not None and (is_negative := (scan.values(last[1]) < 0) & is_kept).any():
-        row = scan.row_number(is_negative.argmax())
+        row = cells.first_row + is_negative.argmax()
         raise ValueError(f"The weight in column {scan.names[last[1]]!r}, row {row}, is negative")
 
-    block, index = compact(scan.block, [*used, *last], is_kept), _row_numbers(is_kept, cells.first_row)
+    block = compact(scan.block, [*used, *last], is_kept)
+    index = pd.RangeIndex(cells.first_row, cells.first_row + len(is_kept), name="row")
+    index = index if is_kept.all() else pd.Index(np.flatnonzero(is_kept) + index[0], name="row", copy=False)
     X = pd.DataFrame(block[: len(used)].T, index, [scan.names[column] for column in used], copy=False)
     y, *weights = (
         pd.Series(values, index, name=scan.names[column], copy=False)
@@ -79,64 +85,83 @@ def read_table(
 
 
 def read_for_predicting(
-    path: str | os.PathLike,
-    needed: Sequence[str],
-    known: Sequence[str],
-    sheet: str | None,
-    decimal: str | None,
+    path: str, needed: Sequence[str], known: Sequence[str], **how: Any
 ) -> tuple[pd.DataFrame, np.ndarray]:
-    """The `needed` columns on rows with no gap, and which rows those are. `known` names mark the header."""
-    with open_cells(path, needed, known, sheet) as cells:
-        scan = scan_numbers(cells, positions(needed, cells.names, taken=known), decimal)
-    columns, scan.names = range(len(needed)), list(needed)
-    require_numbers(scan, columns)
+    """The `needed` of a model's `known` columns on rows with no gap, and which rows those are."""
+    with open_cells(path, needed or known, how.get("sheet"), how.get("encoding")) as cells:
+        wanted = positions(needed, cells.names, symbols=known)
+        scan = Scan(cells, wanted, how.get("decimal"), how.get("date_format"))
+        scan.require_numbers(columns := range(len(needed)))
     # In a single column, a blank line under the header is a gap like any other.
-    first = int(scan.is_filled.argmax()) if len(cells.names) > 1 else 0
-    rows = np.ones_like(scan.is_filled)
-    rows[:first] = False
-    is_kept = without_gaps(scan, columns, rows, "No prediction for")
-    X = pd.DataFrame(compact(scan.block, columns, is_kept).T, columns=list(needed), copy=False)
-    return X, is_kept[first:]
+    rows = ~scan.is_comment & (np.logical_or.accumulate(scan.is_filled) | (len(cells.names) == 1))
+    is_kept = scan.without_gaps(columns, rows, "No prediction for")
+    return pd.DataFrame(compact(scan.block, columns, is_kept).T, columns=needed, copy=False), is_kept[rows]
 
 
-def read_series(
-    path: str | os.PathLike,
-    target: str,
-    outside: Sequence[str],
-    steps: int,
-    sheet: str | None,
-    decimal: str | None,
-) -> tuple[pd.Series, pd.DataFrame | None, pd.DataFrame | None]:
-    """A series, and any outside columns: beside it, and on the `steps` rows after its end."""
-    with open_cells(path, [target, *outside], (), sheet) as cells:
-        wanted = positions([target, *outside], cells.names)
-        if len(set(wanted)) < len(wanted):
-            raise ValueError("An outside column must differ from the target and from the others")
-        scan = scan_numbers(cells, wanted, decimal)
-    columns, target = range(len(wanted)), scan.names[0]
-    require_numbers(scan, columns)
-    is_kept = without_totals(scan, columns)
+def read_series(path: str, names: Sequence[str], **how: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The named columns as numbers, gaps and all, and all columns as text, by the rows' numbers."""
+    with open_cells(path, names, how.get("sheet"), how.get("encoding")) as cells:
+        scan = Scan(cells, positions(names, cells.names), how.get("decimal"), how.get("date_format"))
+        scan.require_numbers(columns := range(len(names)))
+        texts = scan.texts(range(len(cells.names)))
+    is_kept = _data_rows(scan, columns)
     if len(cells.names) == 1:  # a blank line is then a gap
-        is_kept |= ~scan.is_filled & np.logical_or.accumulate(scan.is_filled)
-    index = _row_numbers(is_kept, cells.first_row)
-    table = pd.DataFrame({scan.names[column]: scan.values(column)[is_kept] for column in columns}, index)
-    if is_newest_first(scan, is_kept):
-        report("Read the rows from the last to the first, as their dates fall")
-        table = table[::-1]
-    end = len(table.loc[: table[target].last_valid_index()])
-    past, to_come = table.iloc[:end], table.iloc[end : end + steps, 1:]
-    if outside and len(to_come) < steps:
-        raise ValueError(f"{steps} steps need the outside columns on {steps} rows after the last {target!r}")
-    for name, values in [*past.items(), *to_come.items()]:
-        if not (is_finite := np.isfinite(values)).all():
-            raise ValueError(
-                f"The column {name!r} has a gap at row {is_finite.idxmin()}; a series cannot skip rows"
+        is_kept |= ~scan.is_filled & ~scan.is_comment & np.logical_or.accumulate(scan.is_filled)
+    numbers = pd.DataFrame(np.transpose([scan.values(at) for at in columns]), texts.index, scan.names)
+    return numbers[is_kept], texts[is_kept]
+
+
+def _listed(names: Sequence[str] | None) -> list[str]:
+    listed = [] if names is None else [names] if isinstance(names, str | int) else list(names)
+    for name in (name for name in listed if not isinstance(name, str)):
+        raise ValueError(f"Columns go by their names in the header, which are text, not {name!r}")
+    return listed
+
+
+def _places(names: list[str], target: str, *roles: list[str]) -> tuple[list[int], list[int]]:
+    """The positions of the columns that may explain the target, and of the target and the weight."""
+    explained, chosen, dropped, weight = (positions(role, names) for role in ([target], *roles))
+    for one, other, both in [
+        (explained, chosen, "the target and a column that explains it"),
+        (explained, weight, "the target and the weight"),
+        (explained, dropped, "the target and dropped"),
+        (weight, dropped, "the weight and dropped"),
+        (chosen, dropped, "chosen and dropped"),
+    ]:
+        if shared := set(one) & set(other):
+            raise ValueError(f"The column {names[min(shared)]!r} cannot be both {both}")
+    taken = {names[at] for at in [*explained, *weight, *dropped]}
+    rest = [at for at, name in enumerate(names) if name not in taken]
+    return list(dict.fromkeys(chosen)) or rest, [*explained, *weight]
+
+
+def _usable(scan: Scan, count: int, are_asked_for: bool) -> list[int]:
+    """Which of the first `count` columns hold numbers. The others are reported."""
+    faults = {column: scan.fault(column) for column in range(count)}
+    dated = [column for column in faults if scan.holds_dates(column)]
+    if are_asked_for or (len(dated) == 1 and all(faults.values())):
+        faults |= dict.fromkeys(dated)
+    for column, fault in faults.items():
+        if fault and (scan.names[column] or scan.counts[column, Kind.EMPTY] < scan.counts[column].sum()):
+            report(f"Skipped the column {scan.names[column]!r}: {fault}")
+    if all(faults.values()):
+        hint = "; choose one of its dates with --columns" * bool(dated)
+        raise ValueError(f"{scan.cells.label} has no column of numbers besides {scan.names[count]!r}{hint}")
+    return [column for column, fault in faults.items() if not fault]
+
+
+def _data_rows(scan: Scan, columns: Sequence[int]) -> np.ndarray:
+    values = [scan.values(column) for column in columns]
+    for at in (at for at in scan.headings if np.isfinite(values[0][at : at + 3]).any()):
+        row = scan.cells.first_row + at
+        raise ValueError(f"Row {row} of {scan.cells.label} begins another table; give each a file of its own")
+    for column in columns:
+        name, least = scan.names[column], np.fmin.reduce(scan.values(column))
+        if least in _CODES_FOR_GAPS:
+            report(
+                f"The column {name!r} has {least:g}, which is used as a number; empty it if it marks a gap"
             )
-    if not outside and end < len(table):
-        report(f"Skipped {rows_in_words(len(table) - end)} after the last number in column {target!r}")
-    return past[target], *((past.iloc[:, 1:], to_come) if outside else (None, None))
-
-
-def _row_numbers(is_kept: np.ndarray, first_row: int) -> pd.Index:
-    rows = pd.RangeIndex(first_row, first_row + len(is_kept), name="row")
-    return rows if is_kept.all() else pd.Index(np.flatnonzero(is_kept) + first_row, name="row", copy=False)
+        elif loosely(name) == "date" and least > 20_000 and not scan.holds_dates(column):
+            report(f"The column {name!r} seems to hold dates as plain numbers, which are used as they stand")
+    scan.report_rows(is_total := totals_among(scan.is_filled, scan.labels, values), "Skipped {} of totals")
+    return scan.is_filled & ~is_total

@@ -1,111 +1,145 @@
 """One pass over a table's cells, which keeps their numbers and a tally of what else they hold."""
 
-import collections
 from collections.abc import Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
-from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from jaxgp.tables.batches import parse_batch
-from jaxgp.tables.cells import Cells
-from jaxgp.tables.numerals import Kind
+from jaxgp.dates import as_days, is_date, parse_dates
+from jaxgp.tables.cells import COMMENTED_OUT, Cells
+from jaxgp.tables.notes import report, rows_in_words
+from jaxgp.tables.numerals import Kind, decimal_mark, parse_text
 from jaxgp.tables.storage import allocate
-
-_TAIL_ROWS = 20
-
-
-class Example(NamedTuple):
-    at: int
-    text: str
-
-
-class Row(NamedTuple):
-    at: int
-    batch: pa.Table
-    within: int
-
-    def cells(self) -> list[object]:
-        """Dates stay numbers, since Python's own cannot hold them all."""
-        cells = (column[self.within] for column in self.batch.columns)
-        return [cell.value if pa.types.is_temporal(cell.type) else cell.as_py() for cell in cells]
+from jaxgp.tables.totals import LABELS, label_codes
 
 
 class Scan:
     """Columns count within `wanted`, and rows from the first under the header."""
 
-    def __init__(self, cells: Cells, wanted: Sequence[int], decimal: str | None) -> None:
-        self.cells, self.names = cells, [cells.names[at] for at in wanted]
-        self.block = allocate(len(wanted), cells.most_rows)
-        self.is_filled = np.zeros(cells.most_rows, bool)
-        """Whether a row holds anything, in any column."""
-        self.is_total = np.zeros(cells.most_rows, bool)
-        """Whether a cell in a row says that it is a total."""
+    def __init__(self, cells: Cells, wanted: list[int], decimal: str | None, date_format: str | None) -> None:
+        self.cells, self.wanted, self.date_format = cells, wanted, date_format
+        self.names = [cells.names[at] for at in wanted]
+        for name in filter(None, self.names if len(set(cells.names)) < len(cells.names) else ()):
+            if cells.names.count(name) > 1:
+                raise ValueError(f"{cells.label} has two columns named {name!r}; rename one, or drop them")
+        if decimal not in (None, ".", ","):
+            raise ValueError(f"decimal must be '.' or ',', not {decimal!r}")
+        self.mark, self.block = decimal or decimal_mark(cells, wanted), allocate(len(wanted), cells.most_rows)
         self.counts = np.zeros((len(wanted), len(Kind)), int)
-        self.examples: list[dict[Kind, Example]] = [{} for _ in wanted]
-        """The first cell of each kind in each column."""
-        self.tail: collections.deque[Row] = collections.deque(maxlen=_TAIL_ROWS)
-        """The last rows that hold anything."""
-        self._rows = 0
-        self._unwritten: list[list[slice]] = [[] for _ in wanted]
-        with ThreadPoolExecutor(pa.cpu_count()) as pool:
-            for batch in filter(len, cells.batches(wanted)):
-                self._add(batch, [batch.column(str(at)) for at in wanted], decimal, pool)
-        if not self.tail:
+        self.examples: list[dict[int, tuple[int, str]]] = [{} for _ in wanted]
+        """The row and the text of the first cell of each kind in each column."""
+        self._rows, self._written = 0, [0] * len(wanted)
+        facts = [self._add(batch) for batch in cells.batches(wanted or [0], self.mark)]
+        filled, labels, is_heading = np.hstack([np.zeros((3, 0), np.uint8), *facts])
+        self.report_rows(is_comment := labels == LABELS.index(COMMENTED_OUT), "Skipped {} commented out")
+        self._records = np.count_nonzero(filled >= min(2, len(cells.names)))
+        if not (is_filled := (filled > 0) & ~is_comment).any():
             raise ValueError(f"The table {cells.label} is empty: it has no rows under its header")
-        self.is_filled = self.is_filled[: self.tail[-1].at + 1]
-        self.filled_rows = int(np.count_nonzero(self.is_filled))
+        self._rows = end = len(is_filled) - int(is_filled[::-1].argmax())
+        self.is_filled, self.is_comment, self.labels = is_filled[:end], is_comment[:end], labels[:end]
+        self.headings = np.flatnonzero(is_heading[1:end] & ~is_filled[: end - 1]) + 1
+        """Rows of nothing but words, after a blank one."""
 
     def values(self, column: int) -> np.ndarray:
         """NaN where a cell is no number. A column of `block` is whole only once this has been asked for."""
-        while self._unwritten[column]:
-            self.block[column, self._unwritten[column].pop()] = np.nan
-        return self.block[column, : len(self.is_filled)]
+        self.block[column, self._written[column] : self._rows], self._written[column] = np.nan, self._rows
+        return self.block[column, : self._rows]
 
-    def numbers_in(self, column: int) -> int:
-        return int(self.counts[column, : Kind.EMPTY].sum())
+    def texts(self, places: Sequence[int]) -> pd.DataFrame:
+        """Any of the table's columns, read again as text, by the rows' numbers."""
+        parts = [[batch[at].cast(pa.string()) for at in places] for batch in self.cells.batches(places, None)]
+        frame = pa.concat_tables(pa.table(part, list(map(str, places))) for part in parts).to_pandas()
+        frame.index, frame.columns = frame.index + self.cells.first_row, [self.cells.names[i] for i in places]
+        return frame[: self._rows]
 
-    def texts_in(self, column: int) -> int:
-        return int(self.counts[column, Kind.WORD :].sum())
+    def holds_dates(self, column: int) -> bool:
+        is_text = self.counts[column, Kind.NUMBER] < self.counts[column, Kind.WORD :].sum()
+        return is_text and any(is_date(text, self.date_format) for _, text in self.examples[column].values())
 
-    def row_number(self, at: int | np.integer) -> int:
-        return self.cells.first_row + int(at)
+    def fault(self, column: int) -> str | None:
+        """Why a column is of no use."""
+        numbers, _, _, words, unread, other_marks = self.counts[column]
+        if not self.names[column] or self.names[column] in self.cells.categories:
+            return "it holds categories" if self.names[column] else "it has no name"
+        if 2 * (numbers + other_marks) >= self._records:
+            return None
+        if 2 * (numbers + other_marks + words + unread) < self._records:
+            return "it is mostly empty"
+        example = min(self.examples[column].values())[1]
+        return "it holds dates" if self.holds_dates(column) else f"it holds text, such as {example!r}"
 
-    def _add(self, batch: pa.Table, columns: list, decimal: str | None, pool: Executor) -> None:
-        rows = slice(self._rows, self._rows + len(batch))
-        if rows.stop > self.cells.most_rows:
+    def require_numbers(self, columns: Sequence[int]) -> None:
+        """Dates become days since 1970. A word is a gap, but text with digits is a number that we misread."""
+        causes = {Kind.OTHER_MARK: "has another decimal mark than the rest, or than --decimal gives"}
+        for column in columns:
+            name, examples = self.names[column], self.examples[column]
+            texts = self.texts([self.wanted[column]])[name] if self.holds_dates(column) else None
+            if texts is not None and (dates := parse_dates(texts, self.date_format)) is not None:
+                self.values(column)[:] = as_days(dates)
+                report(f"Read the dates in column {name!r} as days since 1970")
+            elif not self.counts[column, [Kind.NUMBER, Kind.OTHER_MARK]].any():
+                raise ValueError(f"The column {name!r} has no numbers: {self.fault(column)}")
+            elif kind := max(examples.keys() - {Kind.WORD}, default=None):
+                (row, text), cause = examples[kind], causes.get(Kind(kind), "is not a plain number")
+                raise ValueError(f"{text!r} in column {name!r}, row {row}, {cause}")
+
+    def without_gaps(self, columns: Sequence[int], rows: np.ndarray, verb: str) -> np.ndarray:
+        """Those of the `rows` that are finite in all the columns. The others are reported."""
+        is_kept = rows.copy()
+        for column in columns:
+            if not (is_finite := np.isfinite(values := self.values(column))).all():
+                is_kept, name = is_kept & is_finite, self.names[column]
+                for fault, test in ("NaN, text or an empty cell", np.isnan), ("infinity", np.isinf):
+                    self.report_rows(test(values) & rows, f"{verb} {{}} with {fault} in column {name!r}")
+        return is_kept
+
+    def report_rows(self, rows: np.ndarray, message: str) -> None:
+        if count := int(np.count_nonzero(rows)):
+            first = self.cells.first_row + rows.argmax()
+            report(f"{message.replace('{}', rows_in_words(count), 1)}, first at row {first}")
+
+    def _add(self, batch: dict[int, pa.ChunkedArray]) -> np.ndarray:
+        """For each row: how many cells it fills, its label, and whether it holds only words."""
+        count, first = len(next(iter(batch.values()))), self._rows
+        if first + count > self.cells.most_rows:
             raise ValueError(f"{self.cells.label} changed while it was being read")
-        values, kinds = parse_batch(columns, len(batch), decimal, pool)
-        self._tally(columns, kinds)
-        self.is_total[rows] = (kinds == Kind.TOTAL.value).any(axis=0)
-        # A column of text is never written, and so takes no memory.
-        for column, has_numbers in enumerate(kinds.min(axis=1) < Kind.EMPTY):
-            if has_numbers:
-                self.block[column, rows] = values[column]
+        filled = _count_filled(batch, count) if self.cells.has_blank_rows else np.full(count, 2)
+        is_remark, is_heading = (filled == 1) & (len(batch) > 1), np.full(count, len(self.wanted) > 1)
+        for column, at in enumerate(self.wanted):
+            if pa.types.is_string(batch[at].type):
+                values, kinds = parse_text(batch[at], self.mark)
+                is_name = np.asarray(pc.equal(batch[at], self.names[column]))  # the header may be repeated
+                kinds[(kinds == Kind.UNREAD) & is_remark] = Kind.WORD
+                kinds[(kinds >= Kind.WORD) & is_name] = Kind.GAP
+                counts, is_heading = (
+                    np.bincount(kinds, minlength=len(Kind)),
+                    is_heading & (kinds >= Kind.WORD),
+                )
+                for kind in np.flatnonzero(counts[Kind.WORD :]) + Kind.WORD:
+                    row = int(np.argmax(kinds == kind))
+                    example = self.cells.first_row + first + row, batch[at][row].as_py().strip()[:60]
+                    self.examples[column].setdefault(int(kind), example)
             else:
-                self._unwritten[column].append(rows)
-        self.is_filled[rows] = self._filled(batch, kinds, pool) if self.cells.has_blank_rows else True
-        last = np.flatnonzero(self.is_filled[rows])[-_TAIL_ROWS:].tolist()
-        self.tail.extend(Row(rows.start + at, batch, at) for at in last)
-        self._rows = rows.stop
+                values, is_heading[:] = batch[at].to_numpy(), False
+                counts = np.array([count - batch[at].null_count, batch[at].null_count, 0, 0, 0, 0])
+            self.counts[column] += counts
+            if counts[Kind.NUMBER]:  # a column of text is never written, and so takes no memory
+                self.values(column)
+                self.block[column, first : first + count], self._written[column] = values, first + count
+        self._rows += count
+        return np.array([filled, label_codes(batch.values(), count), is_heading], np.uint8)
 
-    def _tally(self, columns: list, kinds: np.ndarray) -> None:
-        for kind in list(Kind)[: kinds.max(initial=0) + 1]:
-            is_kind = kinds == kind.value
-            counts = np.array([np.count_nonzero(line) for line in is_kind] if is_kind.any() else 0)
-            if kind not in (Kind.NUMBER, Kind.EMPTY, Kind.MISSING, Kind.DATE):
-                for column in np.flatnonzero((counts > 0) & (self.counts[:, kind] == 0)):
-                    at = int(is_kind[column].argmax())
-                    text = str(columns[column][at].as_py()).strip()[:60]
-                    self.examples[column][kind] = Example(self._rows + at, text)
-            self.counts[:, kind] += counts
 
-    @staticmethod
-    def _filled(batch: pa.Table, kinds: np.ndarray, pool: Executor) -> np.ndarray:
-        is_filled = (kinds != Kind.EMPTY.value).any(axis=0)
-        if not is_filled.all():
-            others = batch.filter(~is_filled)
-            _, kinds = parse_batch(others.columns, len(others), ".", pool)
-            is_filled[~is_filled] = (kinds != Kind.EMPTY.value).any(axis=0)
-        return is_filled
+def _count_filled(batch: dict[int, pa.ChunkedArray], rows: int) -> np.ndarray:
+    """How many of each row's cells hold anything, up to 2."""
+    counts = np.zeros(rows, np.uint8)
+    for column in batch.values():
+        is_text = pa.types.is_string(column.type)
+        counts += np.asarray(
+            pc.not_equal(pc.utf8_trim_whitespace(column), "") if is_text else column.is_valid()
+        )
+        if np.minimum(counts, 2, out=counts).min() == 2:
+            break
+    return counts

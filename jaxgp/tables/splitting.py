@@ -3,129 +3,116 @@
 import contextlib
 import csv
 import io
-import itertools
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
+from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
 
-from jaxgp.tables.cells import by_position
+from jaxgp.tables.cells import COMMENTED_OUT
+from jaxgp.tables.header import Header, Row, is_number
 from jaxgp.tables.notes import report
+from jaxgp.tables.numerals import GAPS
 
-BLOCK_BYTES = 2**23
-BYTES_PER_COLUMN = 2**12
+ENDING_COMMENT = r"(?<=\d) +# [^\r\n]*"
+BLOCK_BYTES, BYTES_PER_COLUMN, _LONGEST_QUOTE = 2**22, 2**12, 2**25
 """A wide table gets larger blocks, as each column of a block has a fixed cost."""
-_SHORT_ROW = "fewer cells than the header; such rows are taken to lack their last cells"
-_ROW_IN_QUOTES = "a quoted cell that seems to hold further rows; if so, remove the stray quote"
-
-
-@contextlib.contextmanager
-def decoding(label: str) -> Iterator[None]:
-    try:
-        yield
-    except UnicodeDecodeError as error:
-        message = f"{label} is not a table in UTF-8 text ({error.reason}); save it as 'CSV UTF-8'"
-        raise ValueError(message) from None
 
 
 @dataclass
 class Splitter:
     path: Path
-    label: str
     start: int
     """The first byte under the header."""
-    first_row: int
+    label: str
+    header: Header
     separator: str
-    width: int
-    usual_width: int
-    """The first row's. It exceeds the header's `width` where rows end in a separator."""
-    reported: set[str] = field(default_factory=set)
+    comment: str
+    markers: list[bytes]
+    has_short_rows: bool = False
 
-    def batches(self) -> Iterator[pa.Table]:
-        row, size = self.first_row, max(BLOCK_BYTES, BYTES_PER_COLUMN * self.width)
+    def batches(self, _: Sequence[int], mark: str | None) -> Iterator[dict[int, pa.ChunkedArray]]:
+        width, row, unfinished = len(self.header.names), self.header.start + 1, b""
+        size = 2**17 if mark is None else max(BLOCK_BYTES, BYTES_PER_COLUMN * width)
         with self.path.open("rb") as file:
             file.seek(self.start)
-            unfinished = b""
-            while block := file.read(size):
-                rest = file.readline()
-                end = b"" if (rest or block).endswith(b"\n") else b"\n"
+            while len(unfinished) < _LONGEST_QUOTE and (block := file.read(size)):
                 # A blank line is added. It comes back as an empty row, unless a quoted cell is still open.
-                block = b"".join([unfinished, block, rest, end, b"\n"])
-                batch, is_finished = self._split(self._without_padding(block), row)
-                if is_finished:
-                    yield batch
-                    row += len(batch)
-                elif len(block) > 4 * size or not file.peek(1):
-                    raise ValueError(f"A quote in row {row + len(batch)} of {self.label} is never closed")
-                unfinished = b"" if is_finished else block[:-1]
+                rest = file.readline()
+                end = b"\n" if (rest or block).endswith(b"\n") else b"\n\n"
+                block = self._tidied(b"".join([unfinished, block, rest, end]))
+                table = self._split(block, row, mark)
+                is_open = b'"' in block and any(column[-1].as_py() for column in table.columns)
+                if not (unfinished := block[:-1] if is_open else b""):
+                    if b'"' in block and block.count(b"\n") > len(table):
+                        self._refuse_rows_in_quotes(table, row)
+                    yield dict(enumerate(table[: len(table) - 1].columns))
+                    row += len(table) - 1
+        if unfinished:
+            raise ValueError(f"A quote in row {row + len(table) - 1} of {self.label} is never closed")
 
-    def _without_padding(self, block: bytes) -> bytes:
+    def _tidied(self, block: bytes) -> bytes:
+        """Without padding and comments."""
+        separator = re.escape(self.separator)
         if self.separator == " ":
-            block = block.replace(b"\t", b" ")
+            block = block.replace(b"\t", b" ").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
             while b"  " in block:
                 block = block.replace(b"  ", b" ")
-            for end in b"\n", b"\r":
-                block = block.replace(b" " + end, end).replace(end + b" ", end)
-            return block.removeprefix(b" ")
-        if b'"' in block and b' "' in block:
-            separator = self.separator.encode()
-            return re.sub(re.escape(separator) + b' +"', separator + b'"', block)
-        return block
+            block = block.replace(b" \n", b"\n").replace(b"\n ", b"\n").removeprefix(b" ")
+        elif b'"' in block and b' "' in block:
+            block = re.sub(f'{separator} +"'.encode(), f'{self.separator}"'.encode(), block)
+        if not any(marker[:1] in block and marker in block for marker in self.markers):
+            return block
+        # In a column of text, a sample's number or a colour is no comment.
+        label = "" if 0 in self.header.shape.numeric else rf"(?!#(?:\d+|[0-9a-fA-F]{{6}}){separator})"
+        quoted = rf'(?<![^\r\n{separator}])"[^"]*(?:""[^"]*)*"?'
+        pattern = rf"(?<![^\r\n]) *{label}({self.comment})[^\r\n]*|({quoted})|{ENDING_COMMENT}"
+        comment = (COMMENTED_OUT + self.separator * (len(self.header.names) - 1)).encode()
+        return re.sub(pattern.encode(), lambda match: comment if match[1] else match[2] or b"", block)
 
-    def _split(self, block: bytes, row: int) -> tuple[pa.Table, bool]:
-        """All rows but the last, and whether that one is blank."""
+    def _split(self, block: bytes, row: int, mark: str | None) -> pa.Table:
+        """By the quickest way that works: with numbers as numbers, then as text, then row by row."""
+        content, names = pa.py_buffer(block), list(map(str, range(len(self.header.names))))
+        reading = ReadOptions(column_names=names, block_size=max(2**20, BYTES_PER_COLUMN * len(names)))
+        parsing = ParseOptions(delimiter=self.separator, newlines_in_values=b'"' in block)
+        parsing.ignore_empty_lines, texts = False, dict.fromkeys(names, pa.string())
+        numbers = texts | {str(at): pa.float64() for at in self.header.shape.numeric}
+        for types in [texts] if mark is None else [numbers, texts]:
+            converting = ConvertOptions(column_types=types, null_values=GAPS, decimal_point=mark or "?")
+            with contextlib.suppress(pa.ArrowInvalid, IndexError):
+                table = read_csv(content, reading, parsing, converting)
+                # Only as text does a last row of nothing but "n/a" differ from a blank line.
+                if types is texts or any(column[-2].as_py() not in (None, "") for column in table.columns):
+                    return table
+        rows = list[list[str]]()
         try:
-            batch = self._even_rows(block)
-        except pa.ArrowInvalid:
-            batch = self._uneven_rows(block, row)
-        is_finished = not any(column[-1].as_py() for column in batch.columns) if b'"' in block else True
-        batch = batch.slice(0, len(batch) - 1)
-        for extra in batch.columns[self.width :]:
-            if (at := pc.index(pc.not_equal(pc.utf8_trim_whitespace(extra), ""), True).as_py()) >= 0:
-                raise ValueError(
-                    f"Row {row + at} of {self.label} does not match its header of {self.width} columns: "
-                    f"it goes on with {extra[at].as_py()[:40]!r}"
-                )
-        if b'"' in block and block.count(b"\n") > len(batch) + 1:
-            for column in batch.columns:
-                is_wide = pc.greater_equal(pc.count_substring(column, self.separator), self.width - 1)
-                if (at := pc.index(pc.and_(is_wide, pc.match_substring(column, "\n")), True).as_py()) >= 0:
-                    self._report_first(row + at, _ROW_IN_QUOTES)
-        return batch, is_finished
+            for cells in csv.reader(io.StringIO(block.decode(), newline=""), delimiter=self.separator):
+                rows.append([*self._evened(cells, row + len(rows)), *[""] * len(names)][: len(names)])
+        except csv.Error:
+            raise ValueError(f"A quote in row {row + len(rows)} of {self.label} is never closed") from None
+        return pa.table(list(zip(*rows, strict=True)), names)
 
-    def _even_rows(self, block: bytes) -> pa.Table:
-        names = list(map(str, range(max(self.width, self.usual_width))))
-        return pyarrow.csv.read_csv(
-            pa.BufferReader(block),
-            pyarrow.csv.ReadOptions(column_names=names, block_size=max(2**20, BYTES_PER_COLUMN * self.width)),
-            pyarrow.csv.ParseOptions(
-                delimiter=self.separator, newlines_in_values=b'"' in block, ignore_empty_lines=False
-            ),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-        )
+    def _evened(self, cells: list[str], row: int) -> list[str]:
+        """A remark becomes one cell. So does a row that lacks a number between spaces, as any may be lost."""
+        width, numeric = len(self.header.names), self.header.shape.numeric
+        if extra := "".join(cells[width:]).strip():
+            numbers = [bool(is_number(cell.strip())) for cell in cells]
+            if numbers[0] or not (0 in numeric or cells[0].endswith(":") or sum(numbers) < len(numeric)):
+                cause = f"does not match its header of {width} columns: it goes on with {extra[:40]!r}"
+                raise ValueError(f"Row {row} of {self.label} {cause}")
+        if extra or (self.separator == " " and len(cells) <= max(numeric, default=0)):
+            return [self.separator.join(cells)]
+        if 1 < len(cells) < width and "\n" not in cells[-1] and not self.has_short_rows:
+            report(f"Row {row} is the first with fewer cells than the header; it is taken to lack the last")
+            self.has_short_rows = True
+        return cells
 
-    def _uneven_rows(self, block: bytes, row: int) -> pa.Table:
-        """Arrow cannot fill up short rows. What lies beyond the header is joined into one more column."""
-        with decoding(self.label):
-            reader = csv.reader(io.StringIO(block.decode(), newline=""), delimiter=self.separator)
-        rows = []
-        try:
-            for cells in reader:
-                rows.append([*cells[: self.width], "".join(cells[self.width :])])
-                # A single cell is a remark. With more, a missing one may have shifted the others.
-                if 1 < len(cells) < self.width and "\n" not in cells[-1]:
-                    self._report_first(row + len(rows) - 1, _SHORT_ROW)
-        except csv.Error as error:
-            message = f"Row {row + len(rows)} of {self.label} may have a quote that is never closed: {error}"
-            raise ValueError(message) from None
-        columns = itertools.zip_longest(*rows, [""] * self.width, fillvalue="")
-        return by_position([pa.array(column[:-1], pa.string()) for column in columns])
-
-    def _report_first(self, row: int, oddity: str) -> None:
-        if oddity not in self.reported:
-            self.reported.add(oddity)
-            report(f"Row {row} is the first with {oddity}")
+    def _refuse_rows_in_quotes(self, table: pa.Table, row: int) -> None:
+        for column in (column for column in table.columns if pa.types.is_string(column.type)):
+            for at in pc.indices_nonzero(pc.match_substring(column, "\n")).to_pylist():
+                lines = column[at].as_py().split("\n")
+                if any(self.header.shape.is_data(Row(line.split(self.separator))) for line in lines):
+                    raise ValueError(f"A stray quote in row {row + at} of {self.label} hides further rows")

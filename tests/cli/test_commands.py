@@ -1,3 +1,4 @@
+import importlib.metadata
 import io
 import json
 import re
@@ -35,7 +36,7 @@ def test_fit_then_show_and_predict(run, tmp_path):
     assert run("show m.json").stdout == fitted.stdout
     predicted = run("predict m.json t.csv", "note,Height,width\na,2,3\nb,,1\nc,0.5,5\n,,\nd,1,1\n\n")
     assert predicted.stdout == "prediction\n6\nNaN\n2.5\nNaN\n1\n"
-    assert "column 'height', first at row 3" in predicted.stderr
+    assert "column 'Height', first at row 3" in predicted.stderr
     run("predict m.json t.csv --output p.csv --index 0")
     assert len(pd.read_csv(tmp_path / "p.csv")) == len(ROWS)
 
@@ -119,7 +120,7 @@ def test_an_ambiguous_mark_needs_the_option(run):
         ("fit t.csv -t area", "w,w,area\n1,2,3\n", "two columns named 'w'"),
         ("fit t.csv -t area", CLEAN + "1,2,3,4\n", "does not match its header"),
         ("fit t.csv -t area", CLEAN + "1,(2),3\n", "'(2)' in column 'height', row 9, is not a plain number"),
-        ("fit t.csv -t area", "w;area\n1,5;2.25\n", "mixes decimal marks"),
+        ("fit t.csv -t area", "w;area\n1,5;2.25\n", "another decimal mark than the rest"),
         ("fit t.csv -t area", CLEAN.encode("utf-16"), "not a table in UTF-8"),
         ("fit t.csv -t area --operators +,sine", CLEAN, "Unknown operator 'sine'"),
         ("fit t.csv -t area -o t.csv", CLEAN, "would overwrite the input"),
@@ -127,7 +128,7 @@ def test_an_ambiguous_mark_needs_the_option(run):
         ("fit t.csv -t area --columns widht", CLEAN, "Did you mean 'width'?"),
         ("fit t.csv -t area --columns width --drop Width", CLEAN, "cannot be both chosen and dropped"),
         ("fit t.csv -t area --sheet Data", CLEAN, "is not a workbook"),
-        ("fit t.csv -t area --decimal ,", CLEAN, "does not have the decimal mark ','"),
+        ("fit t.csv -t area --decimal ,", CLEAN, "than --decimal gives"),
         ("fit - -t area", CLEAN, "standard input is empty"),
         ("show t.csv", CLEAN, "not a valid jaxgp model"),
     ],
@@ -236,3 +237,15 @@ def test_a_gap_in_a_column_that_a_known_formula_does_not_use_costs_no_row(run):
     fitted = run("fit t.csv -t y --formula a*x --json", "x,y,z\n1,2,\n2,4,\n3,6,1\n4,8,1\n5,21,1\n")
     assert json.loads(fitted.stdout)["constants"]["a"]["value"] == pytest.approx(165 / 55)
     assert fitted.stderr == ""
+
+
+def test_the_version_is_the_packages(run):
+    assert run("--version").stdout == f"jaxgp {importlib.metadata.version('jaxgp')}\n"
+
+
+def test_a_table_of_dates_is_fitted_and_predicted_from(run):
+    table = "date,co2\n" + "".join(f"1970-01-{day + 1:02},{2 * day + 300}\n" for day in range(20))
+    assert "days since 1970" in run("fit t.csv -t co2 --formula a*date+b -o m.json", table).stderr
+    later = "Date,café\n01/02/1970,a\n,b\n".encode("cp1252")
+    predicted = run("predict m.json t.csv --encoding cp1252 --date-format %d/%m/%Y", later).stdout.split()
+    assert float(predicted[1]) == pytest.approx(362) and predicted[2:] == ["NaN"]

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import jaxgp
 from jaxgp import TableWarning
 from jaxgp.tables import splitting
-from jaxgp.tables.reading import read_for_predicting, read_series
+from jaxgp.tables.reading import read_for_predicting
 
 ROWS = [[1.5, 2, 3], [2.25, -3, -6.75], [4, 1.5, 6], [1200.5, 0.25, 300.125], [7, 3.5, 24.5], [0.5, 9, 4.5]]
 BODY = "".join(",".join(map(str, row)) + "\n" for row in ROWS)
@@ -57,12 +57,12 @@ def test_a_file_as_people_save_it_gives_the_clean_numbers(read, table):
 REPORTED = {
     "title": ("Plots, by y\ny\n\n" + CLEAN, ["Skipped 2 rows above the header, which is row 4"]),
     "settings": ("Réponse,y\nRun,5\n\n" + CLEAN, ["Skipped 2 rows above the header, which is row 4"]),
-    "sums": (CLEAN + ",".join(map(str, np.sum(ROWS, 0))), ["Skipped row 8: it sums up the others"]),
+    "sums": (CLEAN + ",".join(map(str, np.sum(ROWS, 0))), ["Skipped 1 row of totals, first at row 8"]),
     "labelled sums over a remark": (
         NAMED + "Total,1,1,1\nMean,2,2,2\n\nSource: a survey of 2020\n",
         [
             SITE,
-            *(f"Skipped row {row}: it sums up the others" for row in (8, 9)),
+            "Skipped 2 rows of totals, first at row 8",
             *(
                 f"Skipped 1 row with NaN, text or an empty cell in column '{c}', first at row 11"
                 for c in "yab"
@@ -71,7 +71,7 @@ REPORTED = {
     ),
     "a subtotal": (
         NAMED.replace("north,4", "Subtotal,9,9,9\nnorth,4"),
-        [SITE, "Skipped row 4: it sums up the others"],
+        [SITE, "Skipped 1 row of totals, first at row 4"],
     ),
     "a grade": (NAMED.replace("north,7", "average,7").replace("north,0.5", "average,0.5"), [SITE]),
     "text on several lines": (NAMED.replace("north,4", '"up\n\nnorth, ""far""\nand away",4'), [SITE]),
@@ -90,11 +90,6 @@ def test_a_short_row_is_reported_even_if_it_lacks_only_a_dropped_column(read):
     assert len(notes) == 1 and "Row 3 is the first with fewer cells" in notes[0]
 
 
-def test_ditto_marks_that_swallow_a_row_are_reported(read):
-    _, notes = read('a,y,site\n1,2,north\n3,4,"\n5,7,"\n')
-    assert "Row 3 is the first with a quoted cell that seems to hold further rows" in notes[0]
-
-
 @pytest.mark.parametrize(
     ("table", "cause"),
     [
@@ -102,14 +97,15 @@ def test_ditto_marks_that_swallow_a_row_are_reported(read):
         ("a,y\n1,5,2\n2,5,3\n", "Row 2 of .* does not match its header"),
         (NAMED.replace("north,7", '"north,7'), "quote in row 6 .* never closed"),
         ('a,y,site\n1,2,x\n3,4,"x\n5,6,x\n', "quote in row 3 .* never closed"),
+        ('a,y,site\n1,2,north\n3,4,"\n5,7,"\n', "stray quote in row 3"),
         (CLEAN + "1,2%,3\n", "'2%' in column 'b', row 8, is not a plain number"),
-        (EUROPEAN + "1.5;1;1\n", r"mixes decimal marks, as in 1.5 \(column 'a', row 8\)"),
+        (EUROPEAN + "1.5;1;1\n", "'1.5' in column 'a', row 8, has another decimal mark"),
         ("a;y\n1;2\n1.234;5\n", r"1.234 \(column 'a', row 3\) may be for decimals or thousands"),
         ("site;a;y\nx;1.234;5\n1.2;2;7\nx;3;1\n", "may be for decimals or thousands"),
         ((NAMED + "é,1,2,3\n").encode("latin-1"), "not a table in UTF-8"),
         ("a,y\n\n,\n", "no rows under its header"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_what_could_be_misread_is_refused(read, table, cause):
     with pytest.raises(ValueError, match=cause):
@@ -140,22 +136,13 @@ def test_numbers_are_rounded_as_python_rounds_them(read, values, form, has_comma
 
 def test_predicting_keeps_a_place_for_a_row_that_has_only_other_cells(saved):
     with pytest.warns(TableWarning, match="No prediction for 3 rows .* first at row 3"):
-        X, is_complete = read_for_predicting(saved("a,b\n\n,x\n1,x\n\n,x\n\n"), ["a"], [], None, None)
+        X, is_complete = read_for_predicting(saved("a,b\n\n,x\n1,x\n\n,x\n\n"), ["a"], ["a"])
     assert (X.a.tolist(), is_complete.tolist()) == ([1], [False, True, False, False])
 
 
 def test_one_of_a_models_columns_never_stands_in_for_another(saved):
     with pytest.raises(ValueError, match="no column 'T'"):
-        read_for_predicting(saved("t,b\n1,2\n"), ["T"], ["T", "t"], None, None)
-
-
-def test_a_series_ends_before_its_total_and_has_no_blank_line(saved):
-    with pytest.warns(TableWarning, match="row 6: it sums up"):
-        series, _, _ = read_series(saved("month,y\na,3\nb,1\nc,5\nd,1\nTotal,10\n"), "y", [], 1, None, None)
-    assert series.tolist() == [3, 1, 5, 1]
-    assert len(read_series(saved("y\n1\n1\n2\n4\n8\n"), "y", [], 1, None, None)[0]) == 5
-    with pytest.raises(ValueError, match="gap at row 3"):
-        read_series(saved("y\n1\n\n2\n"), "y", [], 1, None, None)
+        read_for_predicting(saved("t,b\n1,2\n"), ["T"], ["T", "t"])
 
 
 @pytest.mark.parametrize("footer", ["Mean,3,5\nSD,1.6,3.2\nn,6,6\n", f"Mittelwert,{22 / 6},{31 / 6}\n"])
@@ -164,12 +151,3 @@ def test_rows_of_statistics_are_not_data(saved, footer):
     with pytest.warns(jaxgp.TableWarning):
         assert jaxgp.read_table(saved(f"id,x,y\n{body}{footer}"), "y")[1].tolist() == [2, 3, 9, 4, 6, 7]
         assert len(jaxgp.read_table(saved(f"id,x,y\n{body}SD,1,1\n"), "y")[1]) == 7
-
-
-@pytest.mark.parametrize("spelling", ["2024-03-{:02}", "{:02}.03.2024", "3/{}/2024"])
-def test_a_series_with_the_newest_row_first_is_turned_round(saved, spelling):
-    lines = [f"{spelling.format(day)},{day}\n" for day in range(10, 16)]
-    rising = read_series(saved("day,y\n" + "".join(lines)), "y", [], 1, None, None)[0]
-    with pytest.warns(jaxgp.TableWarning, match="from the last to the first"):
-        falling = read_series(saved("day,y\n" + "".join(lines[::-1])), "y", [], 1, None, None)[0]
-    assert rising.tolist() == falling.tolist() == list(range(10, 16))

@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jaxgp.tables.writing import write_columns
+from jaxgp.cli.writing import write_columns
 
 
 @given(st.lists(st.floats(allow_infinity=False), min_size=1))
