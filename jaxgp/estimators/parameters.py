@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxgp.estimators.validation import require_no_categories
 from jaxgp.formulas.formula import numbered_columns
 from jaxgp.formulas.syntax import quoted
 from jaxgp.tables.names import require_columns
@@ -17,6 +18,7 @@ def as_table(X: Any, names: Sequence[str]) -> Any:
     """A lone column may come as a vector, unless the formula numbers its columns."""
     if ("x0" in names and "x" not in names) or hasattr(X, "columns") or np.ndim(X) != 1:
         return X
+    require_no_categories(X, lambda _: "X")
     return X.to_frame() if getattr(X, "name", None) in names else np.asanyarray(X)[:, None]
 
 
