@@ -63,6 +63,7 @@ def order_of(times: pd.Series) -> np.ndarray:
 
 def times_in(table: pd.DataFrame, date_format: str | None = None) -> pd.Series | None:
     """Each row's time, from columns of text. Of several ways to tell it, the first that has no repeats."""
+    table = table.loc[:, (table != "").any().to_numpy()]
     if table.empty:
         return None
     first = None

@@ -52,7 +52,7 @@ class Scan:
         parts = [[batch[at].cast(pa.string()) for at in places] for batch in self.cells.batches(places, None)]
         frame = pa.concat_tables(pa.table(part, list(map(str, places))) for part in parts).to_pandas()
         frame.index, frame.columns = frame.index + self.cells.first_row, [self.cells.names[i] for i in places]
-        return frame[: self._rows]
+        return frame[: self._rows].fillna("")
 
     def holds_dates(self, column: int) -> bool:
         is_text = self.counts[column, Kind.NUMBER] < self.counts[column, Kind.WORD :].sum()

@@ -1,3 +1,5 @@
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -94,6 +96,12 @@ def test_dates_that_give_no_order_are_refused_unless_the_rows_give_it(forecast, 
     value, notes = forecast(table("date", labels))
     assert not value and cause in notes
     assert forecast(table("date", labels), "--keep-order") == (340, "")
+
+
+def test_a_sheet_with_margins_is_sorted_too(forecast):
+    frame = pd.DataFrame({"day": MONTHS, "rain": [np.nan, 1] * 12, "y": range(24)})[::-1]
+    frame.to_excel(file := io.BytesIO(), index=False, startrow=1, startcol=2)
+    assert forecast(file.getvalue())[0] == 24
 
 
 def test_a_gap_in_the_dates_is_reported(forecast):
