@@ -78,7 +78,7 @@ class Columns(dict[str, np.ndarray]):
 
     def __init__(self, frame: Any, names: Sequence[str], wanted: Sequence[str]) -> None:
         require_columns(wanted, names)
-        self.shape = (len(frame),)
+        self.shape = (len(frame), len(wanted))
         for name in wanted:
             values = np.asarray(frame[name])
             is_sound = values.dtype.kind in "biuf" and len(values) and _is_finite(values)
