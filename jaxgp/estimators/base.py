@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from jaxgp.estimators import model_file, validation
 from jaxgp.estimators.summary import Summary
 from jaxgp.formulas.custom import as_text, operators_from
-from jaxgp.formulas.exports import Exportable
+from jaxgp.formulas.expression import Expression
 from jaxgp.tables.names import require_columns
 from jaxgp_kernels.devices import from_every_host
 from jaxgp_kernels.operators import Operator
@@ -128,7 +128,7 @@ class Regressor(RegressorMixin, BaseEstimator):
         if has_names:
             self.feature_names_in_ = np.array(columns, object)
 
-    def _inputs(self, X: Any, formula: Exportable) -> Any:
+    def _inputs(self, X: Any, formula: Expression) -> Any:
         """Checked rows: by name from a data frame, and else by position."""
         if hasattr(self, "feature_names_in_") and (names := validation.column_names(X)) is not None:
             return validation.Columns(X, names, formula.variables)

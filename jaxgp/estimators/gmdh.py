@@ -1,6 +1,7 @@
 """The estimator that grows a polynomial network."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -77,7 +78,7 @@ class GMDHRegressor(Regressor):
         with computing(self.device, self.n_jobs):
             rows, columns, has_names, labels = Table.checked(X, y, sample_weight)
             require_defined(self.loss, rows)
-            self.network_ = grow(rows, columns, settings, self._seed())
+            self.network_ = replace(grow(rows, columns, settings, self._seed()), column_numbers=labels)
         self._know_columns(columns, has_names, labels)
         return self
 
@@ -108,6 +109,12 @@ class GMDHRegressor(Regressor):
             raise ValueError("each of 'units' must take columns or earlier units")
         means, scales = numbers(document, "means", count + 1), numbers(document, "scales", count + 1)
         self.network_ = Network(
-            self.columns_, means, scales, number(document, "low"), number(document, "high"), units
+            self.columns_,
+            means,
+            scales,
+            number(document, "low"),
+            number(document, "high"),
+            units,
+            self._column_numbers,
         )
         return self

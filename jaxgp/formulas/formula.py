@@ -3,18 +3,18 @@
 import functools
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from jaxgp.formulas.chain import Chain, inlined
 from jaxgp.formulas.custom import known_beside
-from jaxgp.formulas.exports import Exportable
-from jaxgp.formulas.exports.chain import Chain
+from jaxgp.formulas.expression import Expression
 from jaxgp.formulas.nodes import Node, fold, rounded
 from jaxgp.formulas.parsing import parse
 from jaxgp.formulas.printing import to_text
-from jaxgp.formulas.syntax import MAX_CHARACTERS, is_small_whole, sympy_number
+from jaxgp.formulas.syntax import is_small_whole, sympy_number
 from jaxgp.tables.names import require_columns
 from jaxgp_kernels.operators import Operator
 
@@ -26,7 +26,7 @@ def numbered_columns(count: int) -> tuple[str, ...]:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Formula(Exportable):
+class Formula(Expression):
     """A formula over named columns. Two are equal when they print the same.
 
     >>> kepler = Formula.parse("365.25 * a^1.5")
@@ -37,6 +37,8 @@ class Formula(Exportable):
     nodes: tuple[Node, ...]
     columns: tuple[str, ...]
     """The names of an input array's columns, in order. The formula need not use them all."""
+    column_numbers: Sequence[int] | None = None
+    """The columns' labels, if it was fitted to a data frame whose labels are integers."""
 
     @classmethod
     def parse(cls, text: str, columns: Sequence[str] | None = None, operators: Any = None) -> "Formula":
@@ -62,11 +64,11 @@ class Formula(Exportable):
 
     def with_numbers(self, numbers: Iterable[float]) -> "Formula":
         new = iter(numbers)
-        return Formula(tuple(float(next(new)) if type(n) is float else n for n in self.nodes), self.columns)
+        return replace(self, nodes=tuple(float(next(new)) if type(n) is float else n for n in self.nodes))
 
     def rounded(self, digits: int) -> "Formula":
         """With the fitted numbers at so many significant digits."""
-        return Formula(rounded(self.nodes, digits), self.columns)
+        return replace(self, nodes=rounded(self.nodes, digits))
 
     def with_columns(self, columns: Sequence[str]) -> "Formula":
         """The same formula for rows of other columns, which include those that it uses."""
@@ -79,22 +81,10 @@ class Formula(Exportable):
 
     def inlined(self) -> "Formula":
         """The formula with each of the user's operators that has a definition written out."""
-
-        def apply(operator: Operator, *operands: list[Node]) -> list[Node]:
-            body = operator.definition or (operator, *range(operator.arity))
-            nodes = [n for node in body for n in (operands[node] if isinstance(node, int) else [node])]
-            if len(nodes) > MAX_CHARACTERS:
-                raise ValueError(
-                    f"With its operators written out, the formula has over {MAX_CHARACTERS:,} nodes"
-                )
-            return nodes
-
-        return Formula(
-            tuple(fold(self.nodes, lambda index: [index], lambda value: [value], apply)), self.columns
-        )
+        return replace(self, nodes=inlined(self.nodes))
 
     def chain(self) -> Chain:
-        return Chain(self.columns, {"prediction": self})
+        return Chain(self.columns, {"prediction": self.nodes}, self.column_numbers)
 
     def sympy(self) -> Any:
         """The formula as a SymPy expression. Every column is a plain symbol, whatever its name."""

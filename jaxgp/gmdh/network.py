@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from jaxgp.formulas.exports import Exportable
-from jaxgp.formulas.exports.chain import Chain
+from jaxgp.formulas.chain import Chain
+from jaxgp.formulas.expression import Expression
 from jaxgp.formulas.formula import Formula
 from jaxgp.formulas.nodes import Exact, Node
 from jaxgp_kernels.operators import operator_named
@@ -22,7 +22,7 @@ class Unit(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Network(Exportable):
+class Network(Expression):
     """Columns and target are standardized, and each unit's output is held between `low` and `high`."""
 
     columns: Sequence[str]
@@ -33,6 +33,7 @@ class Network(Exportable):
     high: float
     units: Sequence[Unit]
     """The last is the output."""
+    column_numbers: Sequence[int] | None = None
 
     @property
     def inputs(self) -> list[int]:
@@ -41,7 +42,10 @@ class Network(Exportable):
 
     def equations(self) -> dict[str, Formula]:
         """A formula for each signal in terms of earlier ones, and last for the prediction."""
-        return {name: step.without_unused_columns() for name, step in self.chain().steps.items()}
+        chain = self.chain()
+        return {
+            name: Formula(step, chain.names).without_unused_columns() for name, step in chain.steps.items()
+        }
 
     def chain(self) -> Chain:
         """Only the units' coefficients count as fitted: the scaling and the bounds are exact."""
@@ -59,11 +63,7 @@ class Network(Exportable):
             with_b = _TIMES, b, *_plus(_plus(c[2], c[4], b), c[5], a)
             steps.append((_MIN, _MAX, _ADD, _ADD, c[0], *with_a, *with_b, Exact(self.low), Exact(self.high)))
         steps.append(_plus(Exact(self.means[-1]), Exact(self.scales[-1]), count + len(steps) - 1))
-        signals = (*self.columns, *names)
-        return Chain(
-            tuple(self.columns),
-            {name: Formula(nodes, signals) for name, nodes in zip(names, steps, strict=True)},
-        )
+        return Chain(tuple(self.columns), dict(zip(names, steps, strict=True)), self.column_numbers)
 
     def sympy(self) -> Any:
         """One nested expression, in which each unit is a shared object and nothing is multiplied out."""

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from jaxgp.formulas.exports.chain import Chain
+from jaxgp.formulas.chain import Chain
 from jaxgp.formulas.exports.writer import Code, Writer, through_sympy
 from jaxgp_kernels.operators import Operator
 

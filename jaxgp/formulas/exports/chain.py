@@ -1,20 +1,15 @@
-"""Named equations, each in terms of the columns and of those before it."""
+"""Makes a chain ready for export: in built-in operators, and with its fitted numbers as parameters."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
+from jaxgp.formulas.chain import Chain, inlined
 from jaxgp.formulas.custom import own_among
-from jaxgp.formulas.nodes import Exact, Node, fold
+from jaxgp.formulas.nodes import Exact, Node, Nodes, fold
 from jaxgp_kernels.operators import Operator
-
-if TYPE_CHECKING:
-    from jaxgp.formulas.formula import Formula
-
-T = TypeVar("T")
 
 
 class Parameter(float):
@@ -23,58 +18,33 @@ class Parameter(float):
     place: int
 
 
-class Chain(NamedTuple):
-    columns: tuple[str, ...]
-    steps: dict[str, "Formula"]
-    """Their integers count the columns and then the steps. The last step is the prediction."""
+def in_builtins(chain: Chain) -> Chain:
+    """The chain with the user's own operators written out, which all of them must allow."""
+    for operator in own_among(node for step in chain.steps.values() for node in step):
+        if not operator.definition:
+            raise ValueError(
+                f"The operator {operator.name!r} cannot be written in built-in operators, so the"
+                " formula has no such export. Its jax(), sympy() and latex() still work"
+            )
+    return chain.inlined()
 
-    @property
-    def inputs(self) -> list[int]:
-        """The columns in use."""
-        signals = {node for step in self.steps.values() for node in step.nodes if isinstance(node, int)}
-        return sorted(signal for signal in signals if signal < len(self.columns))
 
-    def run(
-        self,
-        column: Callable[[int], T],
-        number: Callable[[float], T],
-        apply: Callable[..., T],
-        store: Callable[[str, T], T] = lambda _, value: value,
-    ) -> T:
-        """`fold` over each step in turn. Later steps see what `store` returns for a step's name and value."""
-        signals = {at: column(at) for at in self.inputs}
-        for at, (name, step) in enumerate(self.steps.items(), len(self.columns)):
-            signals[at] = store(name, fold(step.nodes, signals.__getitem__, number, apply))
-        return signals[at]
+def parameterized(chain: Chain) -> tuple[Chain, np.ndarray]:
+    """The chain, inlined, with a `Parameter` for each fitted number, and their values in order."""
+    fitted: list[Parameter] = []
 
-    def inlined(self) -> "Chain":
-        return self._replace(steps={name: step.inlined() for name, step in self.steps.items()})
+    def with_parameters(step: Nodes) -> Nodes:
+        marked = tuple(Parameter(n) if type(n) is float and abs(n) != math.pi else n for n in step)
+        # Marked before inlining, a number that a definition repeats is still one parameter.
+        nodes = _with_whole_exponents_exact(inlined(marked))
+        kept = set(map(id, nodes))
+        fitted.extend(node for node in marked if isinstance(node, Parameter) and id(node) in kept)
+        return tuple(nodes)
 
-    def in_builtins(self) -> "Chain":
-        """The chain with the user's own operators written out, which all of them must allow."""
-        for step in self.steps.values():
-            for operator in own_among(step.nodes):
-                if not operator.definition:
-                    raise ValueError(
-                        f"The operator {operator.name!r} cannot be written in built-in operators, so the"
-                        " formula has no such export. Its jax(), sympy() and latex() still work"
-                    )
-        return self.inlined()
-
-    def parameterized(self) -> tuple["Chain", np.ndarray]:
-        """The chain, inlined, with a `Parameter` for each fitted number, and their values in order."""
-        fitted: list[Parameter] = []
-        steps = {}
-        for name, step in self.steps.items():
-            marked = [Parameter(n) if type(n) is float and abs(n) != math.pi else n for n in step.nodes]
-            # Marked before inlining, a number that a definition repeats is still one parameter.
-            nodes = _with_whole_exponents_exact(replace(step, nodes=tuple(marked)).inlined().nodes)
-            kept = set(map(id, nodes))
-            fitted += [node for node in marked if isinstance(node, Parameter) and id(node) in kept]
-            steps[name] = replace(step, nodes=tuple(nodes))
-        for place, parameter in enumerate(fitted):
-            parameter.place = place
-        return self._replace(steps=steps), np.array(fitted, np.float64)
+    chain = chain.with_steps(with_parameters)
+    for place, parameter in enumerate(fitted):
+        parameter.place = place
+    return chain, np.array(fitted, np.float64)
 
 
 def constant_value(operator: Operator, operands: Sequence[float | None]) -> float | None:

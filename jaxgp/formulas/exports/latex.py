@@ -6,23 +6,20 @@ import math
 import numbers
 import re
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from jaxgp.formulas.exports.chain import Chain
+from jaxgp.formulas.chain import Chain
 from jaxgp.formulas.exports.latex_names import escaped, symbols
 from jaxgp.formulas.exports.writer import Code, through_sympy
 from jaxgp.formulas.syntax import ATOM, POWER, PRODUCT, SUM, is_small_whole
 from jaxgp_kernels.operators import OPERATORS, Operator
-
-if TYPE_CHECKING:
-    from jaxgp.formulas.formula import Formula
 
 
 def typeset(chain: Chain, digits: int | None) -> str:
     """A single formula as an expression, and a longer chain as aligned equations."""
     if digits is not None and not (isinstance(digits, numbers.Integral) and digits > 0):
         raise ValueError(f"digits must be a positive whole number or None, not {digits!r}")
-    names = symbols([*chain.columns, *chain.steps])
+    names = symbols(chain.names)
     lines: list[tuple[str, str]] = []
     units = itertools.count()
 
@@ -49,7 +46,7 @@ def typeset(chain: Chain, digits: int | None) -> str:
 
 
 def latex_table(
-    formulas: Sequence["Formula"],
+    formulas: Sequence[Any],
     columns_of_figures: Mapping[str, Sequence],
     chosen: int | None = None,
     digits: int | None = 4,

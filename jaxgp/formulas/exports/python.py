@@ -4,7 +4,8 @@ import math
 import textwrap
 
 from jaxgp.formulas import syntax
-from jaxgp.formulas.exports.chain import Chain
+from jaxgp.formulas.chain import Chain
+from jaxgp.formulas.exports.chain import parameterized
 from jaxgp.formulas.exports.writer import Code, Writer, through_sympy
 from jaxgp_kernels.operators import Operator
 
@@ -68,6 +69,22 @@ class _Symbols(Writer):
         return "sp." + through_sympy(str, operator, *(code.text for code in operands))
 
 
+def _as_rows(chain: Chain) -> str:
+    """The source of `Chain.as_rows`."""
+    numbers = list(map(int, chain.column_numbers or ()))
+    by_number = f"""
+    elif sorted(X.columns) == {sorted(numbers)}:
+        X = X[{numbers}]"""
+    return f'''\
+def as_rows(X):
+    """An array with COLUMNS in order, from a data frame or from such an array."""
+    if not hasattr(X, "columns"):
+        return X
+    if any(isinstance(label, str) for label in X.columns):
+        X = X[COLUMNS]{by_number * bool(numbers)}
+    return X.to_numpy().astype(float)'''
+
+
 def numpy_source(chain: Chain) -> str:
     return f'''\
 import numpy as np
@@ -75,16 +92,19 @@ import numpy as np
 COLUMNS = {list(chain.columns)!r}
 
 
+{_as_rows(chain)}
+
+
 @np.errstate(all="ignore")
 def predict(X):
-    """One value for each row of a data frame, or of an array with COLUMNS in order."""
-    X = np.asarray(X[COLUMNS] if hasattr(X, "columns") else X, np.float64)
+    """One value for each row of a data frame or an array."""
+    X = np.asarray(as_rows(X), np.float64)
 {_Arrays(chain, "np").body("np.zeros", 4)}
 '''
 
 
 def jax_source(chain: Chain) -> str:
-    chain, fitted = chain.parameterized()
+    chain, fitted = parameterized(chain)
     writer = _Traced(chain, "jnp")
     has_log = any("log(" in text for _, text in writer.lines)
     imports = "import jax.numpy as jnp" + "\nfrom jax import lax" * has_log
@@ -95,9 +115,12 @@ COLUMNS = {list(chain.columns)!r}
 PARAMETERS = {fitted.tolist()!r}
 {_LOG * has_log}
 
+{_as_rows(chain)}
+
+
 def predict(X, parameters=PARAMETERS):
-    """One value for each row of an array with COLUMNS in order. Turn on jax_enable_x64 for float64."""
-    X, p = jnp.asarray(X, float), jnp.asarray(parameters, float)
+    """One value for each row of a data frame or an array. Turn on jax_enable_x64 for float64."""
+    X, p = jnp.asarray(as_rows(X), float), jnp.asarray(parameters, float)
     if p.shape != (len(PARAMETERS),):
         raise ValueError(f"Expected {{len(PARAMETERS)}} parameters, but the shape is {{p.shape}}")
 {writer.body("jnp.zeros", 4)}
@@ -105,12 +128,15 @@ def predict(X, parameters=PARAMETERS):
 
 
 def torch_source(chain: Chain) -> str:
-    chain, fitted = chain.parameterized()
+    chain, fitted = parameterized(chain)
     return f'''\
 import torch
 
 COLUMNS = {list(chain.columns)!r}
 PARAMETERS = {fitted.tolist()!r}
+
+
+{_as_rows(chain)}
 
 
 class Model(torch.nn.Module):
@@ -119,8 +145,8 @@ class Model(torch.nn.Module):
         self.constants = torch.nn.Parameter(torch.tensor(PARAMETERS, dtype=torch.float64))
 
     def forward(self, X):
-        """One value for each row of a tensor with COLUMNS in order."""
-        X, p = torch.as_tensor(X, dtype=self.constants.dtype), self.constants
+        """One value for each row of a data frame or a tensor."""
+        X, p = torch.as_tensor(as_rows(X), dtype=self.constants.dtype), self.constants
 {_Tensors(chain, "torch").body("X.new_zeros", 8)}
 '''
 

@@ -4,7 +4,7 @@ import math
 import re
 
 from jaxgp.formulas import syntax
-from jaxgp.formulas.exports.chain import Chain
+from jaxgp.formulas.chain import Chain
 from jaxgp.formulas.exports.writer import Code, Writer
 from jaxgp_kernels.operators import Operator
 

@@ -11,7 +11,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from jaxgp.formulas import printing, syntax
-from jaxgp.formulas.exports.chain import Chain, Parameter, constant_value
+from jaxgp.formulas.chain import Chain
+from jaxgp.formulas.exports.chain import Parameter, constant_value, in_builtins
 from jaxgp_kernels.operators import OPERATORS, Operator
 
 # A part past either limit gets a line of its own. The tightest limits are Excel's: 8,192 and 64.
@@ -39,7 +40,7 @@ class Writer:
     nan: str
 
     def __init__(self, chain: Chain) -> None:
-        self.chain = chain.in_builtins()
+        self.chain = in_builtins(chain)
         self.lines: list[tuple[str, str]] = []
         self.chain.run(lambda at: Code(self.column(at)), self.number, self._apply, self._store)
 

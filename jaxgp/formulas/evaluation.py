@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxgp.formulas.exports.chain import Chain
+from jaxgp.formulas.chain import Chain
 from jaxgp_kernels.operators import Operator
 
 CHUNK = 8192
