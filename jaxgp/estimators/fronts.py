@@ -1,6 +1,7 @@
 """A fitted front: its table, its choice, and its place in a model file."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from types import MappingProxyType
 from typing import Any, NamedTuple, Self
 
@@ -128,7 +129,8 @@ class FrontRegressor(IntervalRegressor):
         self, formulas: list[Formula], figures: list[dict], details: dict[int, Detail], chosen: int
     ) -> Self:
         """`figures` has each formula's `complexity`, `loss`, `r2`, and perhaps `held_out`."""
-        self.formulas_, self.best_index_ = formulas, chosen
+        self.formulas_ = [replace(formula, column_numbers=self._column_numbers) for formula in formulas]
+        self.best_index_ = chosen
         self.equations_, self._details = pd.DataFrame(figures), details
         self.equations_.insert(3, "equation", list(map(str, formulas)))
         return self

@@ -150,7 +150,9 @@ class FormulaRegressor(IntervalRegressor):
         self._text, self._places, self._uncertainty = text, template.places, uncertainty
         self.params_, self.covariance_ = params, uncertainty.covariance
         self.stderr_ = dict(zip(params, np.sqrt(np.diag(self.covariance_)).tolist(), strict=True))
-        self.formula_ = Formula(template.filled(np.array(list(params.values()))), self.columns_)
+        self.formula_ = Formula(
+            template.filled(np.array(list(params.values()))), self.columns_, self._column_numbers
+        )
         return self
 
     def _inputs(self, X: Any, formula: Any) -> Any:
