@@ -14,7 +14,6 @@ from jaxgp.formulas.formula import Formula
 MOST_POINTS = 4000
 _PANEL = 4.2, 3.3
 _DATA, _MODEL, _GUIDE = "#0072b2", "#d55e00", "#777777"
-_LONG_NUMBER = re.compile(r"`[^`]*`|(?<![\w.])(\d+\.\d{4,}(?:e-?\d+)?)")
 
 
 def front(equations: Any, chosen: int | None = None, ax: Any = None) -> Any:
@@ -26,8 +25,10 @@ def front(equations: Any, chosen: int | None = None, ax: Any = None) -> Any:
     for (label, losses), style in zip(lines.items(), [(_DATA, "o-"), (_GUIDE, "s--")], strict=False):
         ax.plot(sizes, losses, style[1], color=style[0], ms=4, lw=1.2, drawstyle="steps-post", label=label)
     if chosen is not None:
-        label = _plain(str(list(equations["equation"])[chosen]))
-        label = label if len(label) <= 32 else "chosen"
+        label = str(list(equations["equation"])[chosen])
+        with contextlib.suppress(ValueError):  # it may call the user's own operators
+            label = str(Formula.parse(label).rounded())
+        label = _plain(label) if len(label) <= 32 else "chosen"
         ax.plot(
             sizes[chosen], lines["training"][chosen], "o", ms=11, mfc="none", mew=1.6, c=_MODEL, label=label
         )
@@ -106,6 +107,9 @@ def overview(
         partial(residuals, y, prediction, y_name=y_name),
     ]
     if equations is not None and len(equations) > 1:
+        if curve is not None:  # it knows how many digits it needs, which its text does not
+            texts = [curve.rounded() if text == str(curve) else text for text in equations["equation"]]
+            equations = {**equations, "equation": texts}
         panels.append(partial(front, equations, chosen))
     if history is not None and len(history) > 1:
         panels.append(partial(convergence, history))
@@ -130,7 +134,7 @@ def _entitle(figure: Any, formula: Formula | str, y_name: str) -> None:
             with contextlib.suppress(ValueError):
                 if title.get_window_extent().width < 0.97 * figure.bbox.width:
                     return
-        formula = f"{y_name} = {formula}"
+        formula = f"{y_name} = {formula.rounded()}"
     lines = textwrap.wrap(_plain(formula), int(11 * figure.get_figwidth()), max_lines=4, placeholder=" …")
     figure.suptitle("\n".join(lines), fontsize="medium")
 
@@ -184,9 +188,8 @@ def _as_losses(ax: Any, losses: np.ndarray) -> Any:
 
 
 def _plain(text: str) -> str:
-    """With numbers rounded, and no dollar sign that could start mathematics."""
-    rounded = _LONG_NUMBER.sub(lambda match: f"{float(match[1]):.4g}" if match[1] else match[0], text)
-    return rounded.replace("$", r"\$")
+    """With no dollar sign that could start mathematics."""
+    return text.replace("$", r"\$")
 
 
 def _axes(ax: Any, x_label: str, y_label: str) -> Any:

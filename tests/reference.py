@@ -1,5 +1,7 @@
 """Random formulas as text, and their values by Python and NumPy alone."""
 
+import re
+
 import numpy as np
 from hypothesis import strategies as st
 
@@ -32,8 +34,6 @@ def table(rows, low=-2.0, high=2.0, seed=0):
 
 def values(text, X, columns=None):
     """Numbers become NumPy's, so that `1/0` is infinity and `(-1)**0.5` is NaN."""
-    import re
-
     text = re.sub(r"(?<![\w.])(\d+\.?\d*(e-?\d+)?)", r"np.float64(\1)", text)
     names = dict(zip(columns or [f"x{i}" for i in range(X.shape[1])], X.T, strict=True))
     with np.errstate(all="ignore"):
@@ -49,3 +49,21 @@ def steady(text, X, wobble, tolerance):
             for signs in ([1, -1, 1], [-1, 1, 1], [-1, -1, -1])
         ]
         return np.all([np.abs(other - centre) <= tolerance * (1 + np.abs(centre)) for other in near], axis=0)
+
+
+def as_python(latex):
+    """What a reader makes of it, given that factors side by side are multiplied."""
+    for pattern, replacement in [
+        (r"x_\{(\d)\}", r"x\1"),
+        (r"\\left\|", "abs("),
+        (r"\\right\|", ")"),
+        (r"\\operatorname\{(\w+)\}", r"\1"),
+        (r"\\(,|cdot|times)", "*"),
+        (r"\\(min|max)", r"\1imum"),
+        (r"\\ln", "log"),
+        (r"\\(frac|left|right)|\\", ""),
+        (r"\}\{", ")/("),
+        (r"\^", "**"),
+    ]:
+        latex = re.sub(pattern, replacement, latex)
+    return latex.replace("{", "(").replace("}", ")")

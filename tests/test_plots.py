@@ -116,3 +116,19 @@ def test_matplotlib_is_needed_only_to_draw():
         "Plots need matplotlib"
         in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
     )
+
+
+@pytest.mark.parametrize("terms", [0, 30], ids=["typeset", "as text"])
+def test_titles_and_labels_keep_the_digits_that_matter(terms):
+    formula, years = (
+        Formula.parse("1.00012345678*x - 2000.12345678" + " + 0*x" * terms),
+        2000 + x[:, None] / 9,
+    )
+    formula = formula.with_digits_for(years, formula(years) + y - prediction)
+    figure = plots.overview(
+        y, prediction, formula, equations=equations().assign(equation=str(formula)), chosen=2
+    )
+    assert "1.0001235" in figure.get_suptitle() and "2000.123 " in figure.get_suptitle().replace("$", " ")
+    assert figure.axes[2].get_legend().texts[-1].get_text() == (
+        "chosen" if terms else "1.0001235*x - 2000.123"
+    )

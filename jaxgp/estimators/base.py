@@ -57,8 +57,8 @@ class Regressor(RegressorMixin, BaseEstimator):
         """The formula as a SymPy expression."""
         return self.formula(index).sympy()
 
-    def latex(self, index: int | None = None, digits: int | None = 4) -> str:
-        """LaTeX for math mode."""
+    def latex(self, index: int | None = None, digits: int | str | None = "auto") -> str:
+        """LaTeX for math mode. "auto" shows as many significant digits as keep the values, and None all."""
         return self.formula(index).latex(digits)
 
     def jax(self, index: int | None = None) -> tuple[Callable[..., Any], np.ndarray]:

@@ -10,6 +10,7 @@ from jax import Array
 
 from jaxgp.formulas import exports
 from jaxgp.formulas.chain import Chain, has_integer_labels
+from jaxgp.formulas.digits import Digits, digits_anywhere, numbers_of
 from jaxgp.formulas.evaluation import Program
 from jaxgp.formulas.exports.jax_function import jax_function
 from jaxgp.formulas.exports.latex import typeset
@@ -17,6 +18,7 @@ from jaxgp.formulas.exports.latex import typeset
 
 class Expression:
     columns: Sequence[str]
+    digits: Sequence[int] | None
 
     def chain(self) -> Chain:
         raise NotImplementedError
@@ -47,9 +49,14 @@ class Expression:
             rows = np.broadcast_shapes(*(np.shape(table[name]) for name in table))
         return self._program.on_columns([table[name] for name in names], rows)
 
-    def latex(self, digits: int | None = 4) -> str:
-        """LaTeX for math mode, with numbers rounded to `digits` significant digits, or in full for None."""
-        return typeset(self.chain().inlined(), digits)
+    def latex(self, digits: int | str | None = "auto") -> str:
+        """LaTeX for math mode. "auto" shows as many significant digits as keep the values, and None all."""
+        return typeset(self.chain().inlined(), self.shown_digits() if digits == "auto" else digits)
+
+    def shown_digits(self) -> Digits:
+        """For each number, how many significant digits keep the values."""
+        chain = self.chain()
+        return dict(zip(numbers_of(chain), self.digits or digits_anywhere(chain), strict=True))
 
     def jax(self) -> tuple[Callable[[Any, Any], Array], np.ndarray]:
         """`function(X, parameters)`, with all the columns in order on `X`'s last axis, and the parameters.

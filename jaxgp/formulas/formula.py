@@ -10,6 +10,7 @@ import numpy as np
 
 from jaxgp.formulas.chain import Chain, inlined
 from jaxgp.formulas.custom import known_beside
+from jaxgp.formulas.digits import digits_on_rows, shortened
 from jaxgp.formulas.expression import Expression
 from jaxgp.formulas.nodes import Node, fold, rounded
 from jaxgp.formulas.parsing import parse
@@ -39,6 +40,8 @@ class Formula(Expression):
     """The names of an input array's columns, in order. The formula need not use them all."""
     column_numbers: Sequence[int] | None = None
     """The columns' labels, if it was fitted to a data frame whose labels are integers."""
+    digits: Sequence[int] | None = None
+    """How many its numbers need on the rows that it was fitted to, if those are known."""
 
     @classmethod
     def parse(cls, text: str, columns: Sequence[str] | None = None, operators: Any = None) -> "Formula":
@@ -64,17 +67,23 @@ class Formula(Expression):
 
     def with_numbers(self, numbers: Iterable[float]) -> "Formula":
         new = iter(numbers)
-        return replace(self, nodes=tuple(float(next(new)) if type(n) is float else n for n in self.nodes))
+        nodes = tuple(float(next(new)) if type(n) is float else n for n in self.nodes)
+        return replace(self, nodes=nodes, digits=None)
 
-    def rounded(self, digits: int) -> "Formula":
-        """With the fitted numbers at so many significant digits."""
-        return replace(self, nodes=rounded(self.nodes, digits))
+    def with_digits_for(self, X: np.ndarray, y: np.ndarray) -> "Formula":
+        """The same formula, which shows the digits that it needs on a sample of the rows that it fits."""
+        return replace(self, digits=digits_on_rows(self.chain(), X, y))
+
+    def rounded(self, digits: int | None = None) -> "Formula":
+        """With the fitted numbers at so many significant digits, or at as many as keep the values."""
+        nodes = shortened(self.nodes, self.shown_digits()) if digits is None else rounded(self.nodes, digits)
+        return replace(self, nodes=nodes, digits=None)
 
     def with_columns(self, columns: Sequence[str]) -> "Formula":
         """The same formula for rows of other columns, which include those that it uses."""
         require_columns(self.variables, columns)
         nodes = (columns.index(self.columns[node]) if isinstance(node, int) else node for node in self.nodes)
-        return Formula(tuple(nodes), tuple(columns))
+        return Formula(tuple(nodes), tuple(columns), digits=self.digits)
 
     def without_unused_columns(self) -> "Formula":
         return self.with_columns(self.variables)

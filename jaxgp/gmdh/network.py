@@ -34,6 +34,7 @@ class Network(Expression):
     units: Sequence[Unit]
     """The last is the output."""
     column_numbers: Sequence[int] | None = None
+    digits: Sequence[int] | None = None
 
     @property
     def inputs(self) -> list[int]:

@@ -1,4 +1,3 @@
-import re
 import shutil
 import subprocess
 
@@ -30,30 +29,12 @@ NAMES = {
 }
 
 
-def as_python(latex):
-    """What a reader makes of it, given that factors side by side are multiplied."""
-    for pattern, replacement in [
-        (r"x_\{(\d)\}", r"x\1"),
-        (r"\\left\|", "abs("),
-        (r"\\right\|", ")"),
-        (r"\\operatorname\{(\w+)\}", r"\1"),
-        (r"\\(,|cdot|times)", "*"),
-        (r"\\(min|max)", r"\1imum"),
-        (r"\\ln", "log"),
-        (r"\\(frac|left|right)|\\", ""),
-        (r"\}\{", ")/("),
-        (r"\^", "**"),
-    ]:
-        latex = re.sub(pattern, replacement, latex)
-    return latex.replace("{", "(").replace("}", ")")
-
-
 @settings(max_examples=200)
 @given(reference.texts())
 def test_it_reads_as_the_same_formula(text):
     X = reference.table(12)
     rows = X[reference.steady(text, X, 1e-13, 1e-10)]
-    read = as_python(Formula.parse(text).latex(None))
+    read = reference.as_python(Formula.parse(text).latex(None))
     np.testing.assert_allclose(reference.values(read, rows), reference.values(text, rows), 1e-8, 1e-8)
 
 

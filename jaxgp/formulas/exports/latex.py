@@ -9,16 +9,16 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from jaxgp.formulas.chain import Chain
+from jaxgp.formulas.digits import FEWEST, Digits
 from jaxgp.formulas.exports.latex_names import escaped, symbols
 from jaxgp.formulas.exports.writer import Code, through_sympy
 from jaxgp.formulas.syntax import ATOM, POWER, PRODUCT, SUM, is_small_whole
 from jaxgp_kernels.operators import OPERATORS, Operator
 
 
-def typeset(chain: Chain, digits: int | None) -> str:
+def typeset(chain: Chain, digits: Digits | int | str | None) -> str:
     """A single formula as an expression, and a longer chain as aligned equations."""
-    if digits is not None and not (isinstance(digits, numbers.Integral) and digits > 0):
-        raise ValueError(f"digits must be a positive whole number or None, not {digits!r}")
+    _require_digits(digits)
     names = symbols(chain.names)
     lines: list[tuple[str, str]] = []
     units = itertools.count()
@@ -49,7 +49,7 @@ def latex_table(
     formulas: Sequence[Any],
     columns_of_figures: Mapping[str, Sequence],
     chosen: int | None = None,
-    digits: int | None = 4,
+    digits: int | str | None = "auto",
 ) -> str:
     """A `tabular` with a row for each formula: its figures, then itself. A star marks row `chosen`."""
     for heading, figures in columns_of_figures.items():
@@ -57,9 +57,10 @@ def latex_table(
             raise ValueError(f"{heading!r} has {len(figures)} figures for {len(formulas)} formulas")
     if chosen is not None and not 0 <= chosen < len(formulas):
         raise ValueError(f"There is no formula {chosen} to mark among {len(formulas)}")
+    _require_digits(figure_digits := FEWEST if digits == "auto" else digits)
     rows = [["", *map(escaped, columns_of_figures), "equation"]]
     for at, (formula, *figures) in enumerate(zip(formulas, *columns_of_figures.values(), strict=True)):
-        cells = [_figure(figure, digits) for figure in figures]
+        cells = [_figure(figure, figure_digits) for figure in figures]
         rows.append([r"$\star$" * int(at == chosen), *cells, rf"$\displaystyle {formula.latex(digits)}$"])
     head, *body = [" & ".join(row) + r" \\ \noalign{\smallskip}" for row in rows]
     # In a paragraph column a long sum breaks into lines.
@@ -68,7 +69,12 @@ def latex_table(
     return "\n".join([begin, rule, head, rule, *body, r"\hline", r"\end{tabular}"])
 
 
-def _figure(figure: Any, digits: int | None) -> str:
+def _require_digits(digits: Any) -> None:
+    if not (isinstance(digits, Mapping | None) or (isinstance(digits, numbers.Integral) and int(digits) > 0)):
+        raise ValueError(f"digits must be 'auto', a positive whole number or None, not {digits!r}")
+
+
+def _figure(figure: Any, digits: Any) -> str:
     if not isinstance(figure, numbers.Real):
         return "--" if figure is None else escaped(str(figure))
     if isinstance(figure, numbers.Integral):
@@ -76,8 +82,8 @@ def _figure(figure: Any, digits: int | None) -> str:
     return "--" if math.isnan(figure) else f"${_number(float(figure), digits).text}$"
 
 
-def _number(value: float, digits: int | None) -> Code:
-    size = float(abs(value))
+def _number(value: float, digits: Any) -> Code:
+    size, digits = float(abs(value)), digits.get(value) if isinstance(digits, Mapping) else digits
     text = repr(size).removesuffix(".0") if digits is None or is_small_whole(size) else f"{size:.{digits}g}"
     mantissa, _, exponent = {math.pi: r"\pi", math.inf: r"\infty"}.get(size, text).partition("e")
     code = Code(mantissa)
