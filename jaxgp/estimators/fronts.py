@@ -15,6 +15,7 @@ from jaxgp.estimators.summary import Summary
 from jaxgp.evolution import Task
 from jaxgp.fitting.uncertainty import Uncertainty
 from jaxgp.formulas.custom import definitions_of
+from jaxgp.formulas.digits import ROWS, checked_digits
 from jaxgp.formulas.exports import latex_table
 from jaxgp.formulas.formula import Formula
 from jaxgp.formulas.records import from_record, to_record
@@ -73,7 +74,7 @@ class FrontRegressor(IntervalRegressor):
         columns = {name: [f"{x:z.6f}" if name == "R2" else f"{x:.4g}" for x in shown[name]] for name in shown}
         return Summary(columns | {"formula": list(self.equations_.equation)}, self.best_index_)
 
-    def latex_table(self, digits: int | None = 4) -> str:
+    def latex_table(self, digits: int | str | None = "auto") -> str:
         """The front as a `tabular`."""
         check_is_fitted(self)
         return latex_table(self.formulas_, self._figures(), self.best_index_, digits)
@@ -122,7 +123,8 @@ class FrontRegressor(IntervalRegressor):
             }
             figures.append(shown if held_out is None else shown | {"held_out": held_out})
             details[at] = Detail(uncertainty, rules.units.of_numbers(nodes) if rules.units else None)
-        formulas = [Formula(member.nodes, self.columns_) for member in front]
+        sample = task.rows.sample(ROWS)[:2]
+        formulas = [Formula(member.nodes, self.columns_).with_digits_for(*sample) for member in front]
         return self._adopt(formulas, figures, details, _selected(front, sizes, self.model_selection))
 
     def _adopt(
@@ -140,6 +142,7 @@ class FrontRegressor(IntervalRegressor):
         for at, (uncertainty, units) in self._details.items():
             nodes = to_record(self.formulas_[at].nodes)
             front[at] |= {"nodes": nodes, "units": units, "uncertainty": uncertainty_record(uncertainty)}
+            front[at]["digits"] = self.formulas_[at].digits
         own = definitions_of([node for formula in self.formulas_ for node in formula.nodes])
         return {"definitions": own, "chosen": self.best_index_, "front": front}
 
@@ -160,7 +163,7 @@ class FrontRegressor(IntervalRegressor):
                 if str(formula) != text or not (units is None or list(map(type, units)) == [str] * count):
                     raise ValueError(f"formula {at} does not match its nodes or units")
                 details[at] = Detail(uncertainty_from(member.get("uncertainty"), count), units)
-            formulas.append(formula)
+            formulas.append(replace(formula, digits=checked_digits(member.get("digits"), formula.chain())))
             names = ["loss", "r2", *["held_out"] * ("held_out" in member)]
             size = number(member, "complexity") if "complexity" in member else float(formula.size)
             complexity = int(size) if size.is_integer() and size < 1e9 else size

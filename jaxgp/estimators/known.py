@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -21,6 +22,7 @@ from jaxgp.fitting.starts import best_start
 from jaxgp.fitting.template import Template
 from jaxgp.fitting.uncertainty import Uncertainty
 from jaxgp.formulas.custom import definitions_of, known_beside
+from jaxgp.formulas.digits import ROWS, checked_digits
 from jaxgp.formulas.formula import Formula
 from jaxgp.formulas.parsing import parse
 from jaxgp_kernels.operators import Operator
@@ -99,6 +101,8 @@ class FormulaRegressor(IntervalRegressor):
                 first = best_start(template, first, rows, bounds, loss, self._seed())
             values, has_converged = fit_parameters(template, first, rows, bounds, loss)
             uncertainty = uncertainty_of(template, values, rows, loss)
+            sample = rows.sample(ROWS)[:2]
+            digits = Formula(template.filled(values), columns).with_digits_for(*sample).digits
         if not has_converged:
             warnings.warn(
                 "The fit was still improving when it stopped; try another start", ConvergenceWarning, 2
@@ -113,7 +117,11 @@ class FormulaRegressor(IntervalRegressor):
         self._know_columns(present or columns, has_names, labels)
         template = _template(self.expression, self.columns_, parameters, own)
         return self._adopt(
-            self.expression, template, dict(zip(parameters, values.tolist(), strict=True)), uncertainty
+            self.expression,
+            template,
+            dict(zip(parameters, values.tolist(), strict=True)),
+            uncertainty,
+            digits,
         )
 
     def formula(self, index: int | None = None) -> Formula:
@@ -130,8 +138,9 @@ class FormulaRegressor(IntervalRegressor):
     def summary(self) -> Summary:
         """The parameters, with their standard errors."""
         check_is_fitted(self)
+        digits = self.formula_.shown_digits()
         values, errors = (
-            [f"{x:.8g}" for x in self.params_.values()],
+            [f"{x:.{max(digits.get(x, 0), 8)}g}" for x in self.params_.values()],
             [f"{x:.3g}" for x in self.stderr_.values()],
         )
         bounds = self.bounds if isinstance(self.bounds, Mapping) else {}
@@ -145,7 +154,7 @@ class FormulaRegressor(IntervalRegressor):
         return tags
 
     def _adopt(
-        self, text: str, template: Template, params: dict[str, float], uncertainty: Uncertainty
+        self, text: str, template: Template, params: dict[str, float], uncertainty: Uncertainty, digits: Any
     ) -> Self:
         self._text, self._places, self._uncertainty = text, template.places, uncertainty
         self.params_, self.covariance_ = params, uncertainty.covariance
@@ -153,6 +162,7 @@ class FormulaRegressor(IntervalRegressor):
         self.formula_ = Formula(
             template.filled(np.array(list(params.values()))), self.columns_, self._column_numbers
         )
+        self.formula_ = replace(self.formula_, digits=checked_digits(digits, self.formula_.chain()))
         return self
 
     def _inputs(self, X: Any, formula: Any) -> Any:
@@ -165,6 +175,7 @@ class FormulaRegressor(IntervalRegressor):
         fitted = {
             "formula": self._text,
             "params": self.params_,
+            "digits": self.formula_.digits,
             "uncertainty": uncertainty_record(self._uncertainty),
         }
         return {"definitions": definitions_of(self.formula_.nodes), **fitted}
@@ -175,7 +186,13 @@ class FormulaRegressor(IntervalRegressor):
         if not params.keys().isdisjoint(self.columns_):
             raise ValueError("a parameter has the name of a column")
         uncertainty = uncertainty_from(document.get("uncertainty"), len(params))
-        return self._adopt(text, _template(text, self.columns_, list(params), own), params, uncertainty)
+        return self._adopt(
+            text,
+            _template(text, self.columns_, list(params), own),
+            params,
+            uncertainty,
+            document.get("digits"),
+        )
 
 
 def _template(
