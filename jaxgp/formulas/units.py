@@ -1,8 +1,6 @@
 """The physical units of a table, read by pint, and what they ask of a formula."""
 
-import functools
 import math
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,8 +8,7 @@ import numpy as np
 
 from jaxgp.formulas.dimensions import Inference
 from jaxgp.formulas.nodes import Node
-
-LONGEST_UNIT = 100
+from jaxgp.formulas.unit_text import parse_unit, registry
 
 
 class Units:
@@ -19,17 +16,23 @@ class Units:
 
     def __init__(self, columns: Sequence[Any], target: Any = None) -> None:
         """Without the `target`'s, a formula need only agree with itself."""
-        self._parsed = [_parsed(unit) for unit in [*columns, target]]
+        self._parsed = [parse_unit(unit) for unit in [*columns, target]]
         self._has_target = target is not None
         bases = sorted({base for unit in self._parsed for base in unit.dimensionality})
         # Incommensurable values for the base dimensions let one number stand for all their exponents.
         values = dict(zip(bases, np.random.default_rng(0).uniform(1, 2, len(bases)), strict=True))
         *self.columns, self.target = [
-            math.log(_registry().get_root_units(unit)[0])
-            + math.log1p(abs(_registry().Quantity(0, unit).to_root_units().magnitude))  # where its zero lies
+            math.log(registry().get_root_units(unit)[0])
+            + math.log1p(abs(registry().Quantity(0, unit).to_root_units().magnitude))  # where its zero lies
             + float(sum(values[base] * power for base, power in unit.dimensionality.items()))
             for unit in self._parsed
         ]
+
+    @property
+    def understood(self) -> tuple[list[str], str | None]:
+        """In full words, the columns' units and the target's."""
+        *columns, target = [f"{unit:D}" for unit in self._parsed]
+        return columns, target if self._has_target else None
 
     def agree(self, nodes: Sequence[Node], is_whole: bool) -> bool:
         return Inference(nodes, self.columns, self.target if is_whole and self._has_target else None).agrees
@@ -49,31 +52,14 @@ class Units:
     def of_numbers(self, nodes: Sequence[Node]) -> list[str]:
         """Each fitted number's unit, in terms of the user's own; empty where it has none."""
         named = [dict((1 * unit).unit_items()) for unit in self._parsed]
-        found = [_registry().dimensionless for _ in self.numbers_with_units(nodes)]
+        found = [registry().dimensionless for _ in self.numbers_with_units(nodes)]
         for name in sorted({name for unit in named for name in unit}):
             *columns, target = [unit.get(name, 0) for unit in named]
             for at, power in enumerate(
                 Inference(nodes, columns, target if self._has_target else None).numbers
             ):
                 if power := round(power, 6):
-                    found[at] *= _registry().Unit(name) ** (int(power) if power == int(power) else power)
+                    found[at] *= registry().Unit(name) ** (int(power) if power == int(power) else power)
         return [
             f"{u:~C}" if has else "" for u, has in zip(found, self.numbers_with_units(nodes), strict=True)
         ]
-
-
-@functools.cache
-def _registry() -> Any:
-    import pint
-
-    return pint.UnitRegistry()
-
-
-def _parsed(unit: Any) -> Any:
-    text = "" if unit is None else str(unit).strip()
-    try:
-        if len(text) > LONGEST_UNIT or re.search(r"(\*\*|\^)[^a-zA-Z]*(\*\*|\^)|\d[\s)]*(\*\*|\^)", text):
-            raise ValueError("it is too long, or raises a number to a power")
-        return _registry().parse_units("" if text in ("1", "-") else text)
-    except Exception as error:  # pint lets the errors of Python's tokenizer and its own assertions through
-        raise ValueError(f"{text[:LONGEST_UNIT]!r} is not a unit such as 'kg*m/s**2': {error}") from None
