@@ -93,6 +93,8 @@ def fit(
         )
         units = _pairs("unit", unit)
         model.fit(X, y, weights, **({"y_units": units.pop(y.name, None), "X_units": units} if units else {}))
+        for name, meant in {**model.X_units_, y.name: model.y_units_}.items() if unit else ():
+            note(f"The unit of {name} is {meant or 'not given'}")
         try:
             if output:
                 model.save(output)

@@ -123,6 +123,8 @@ class FrontRegressor(IntervalRegressor):
             }
             figures.append(shown if held_out is None else shown | {"held_out": held_out})
             details[at] = Detail(uncertainty, rules.units.of_numbers(nodes) if rules.units else None)
+        X_units, self.y_units_ = rules.units.understood if rules.units else ([], None)
+        self.X_units_ = dict(zip(self.columns_, X_units, strict=False))
         sample = task.rows.sample(ROWS)[:2]
         formulas = [Formula(member.nodes, self.columns_).with_digits_for(*sample) for member in front]
         return self._adopt(formulas, figures, details, _selected(front, sizes, self.model_selection))
