@@ -8,18 +8,21 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from jaxgp.estimators.base import Regressor
-from jaxgp.estimators.model_file import field, number, numbers
+from jaxgp.estimators.model_file import field, matrix, number, numbers
 from jaxgp.estimators.settings import computing
 from jaxgp.estimators.summary import Summary
 from jaxgp.estimators.validation import Table, require_choice, require_no_index, require_whole
 from jaxgp.fitting.losses import require_defined
+from jaxgp.formulas.digits import checked_digits
 from jaxgp.gmdh.growing import Settings, grow
-from jaxgp.gmdh.network import Network, Unit
+from jaxgp.gmdh.network import LINEAR, Network, Trend, Unit
 from jaxgp_kernels.operators import Operator
+
+SAMPLE_ROWS = 128
 
 
 class GMDHRegressor(Regressor):
-    """A network whose every unit is a quadratic in two inputs, by the group method of data handling.
+    """A linear model, corrected by a network of quadratics in pairs: the group method of data handling.
 
     Parameters
     ----------
@@ -41,7 +44,7 @@ class GMDHRegressor(Regressor):
     Attributes
     ----------
     network_ : Network
-        `print` it for one equation a unit.
+        `print` it for one equation a signal.
     """
 
     def __init__(
@@ -78,12 +81,13 @@ class GMDHRegressor(Regressor):
         with computing(self.device, self.n_jobs):
             rows, columns, has_names, labels = Table.checked(X, y, sample_weight)
             require_defined(self.loss, rows)
-            self.network_ = replace(grow(rows, columns, settings, self._seed()), column_numbers=labels)
+            network = grow(rows, columns, settings, self._seed())
+            self.network_ = replace(network, column_numbers=labels, sample=rows.sample(SAMPLE_ROWS)[:2])
         self._know_columns(columns, has_names, labels)
         return self
 
     def formula(self, index: int | None = None) -> Network:
-        """The network. Its values stay within a quarter of the target's range of the target's own."""
+        """The network. Far from the table's rows, its values are the linear model's."""
         check_is_fitted(self)
         require_no_index(self, index)
         return self.network_
@@ -94,27 +98,40 @@ class GMDHRegressor(Regressor):
         return Summary({"signal": list(equations), "formula": list(map(str, equations.values()))})
 
     def _panels(self, X: Any, index: int | None) -> dict[str, Any]:
-        return {"formula": f"A network of {len(self.network_.units)} units"}
+        count = len(self.network_.units)
+        return {"formula": f"A network of {count} units" if count else "A linear model"}
 
     def _fields(self) -> dict[str, Any]:
-        fields = {name: getattr(self.network_, name) for name in ("means", "scales", "low", "high")}
-        return fields | {"units": [unit._asdict() for unit in self.network_.units]}
+        network = self.network_
+        return {
+            "means": network.means,
+            "scales": network.scales,
+            "bounds": [network.low, network.high],
+            "units": [unit._asdict() for unit in network.units],
+            "trend": network.trend and network.trend._asdict(),
+            "digits": network.known_digits(),
+        }
 
     def _restore(self, document: dict[str, Any], own: Sequence[Operator]) -> Self:
         count, records = len(self.columns_), field(document, "units", list)
         units = [Unit(field(r, "a", int), field(r, "b", int), numbers(r, "coefficients", 6)) for r in records]
-        if not units or not all(
-            0 <= signal < at for at, unit in enumerate(units, count) for signal in unit[:2]
+        trend = _trend_from(document["trend"], count, bool(units)) if document.get("trend") else None
+        if not (units or trend) or not all(
+            (LINEAR if trend else 0) <= signal < at
+            for at, unit in enumerate(units, count)
+            for signal in unit[:2]
         ):
             raise ValueError("each of 'units' must take columns or earlier units")
         means, scales = numbers(document, "means", count + 1), numbers(document, "scales", count + 1)
-        self.network_ = Network(
-            self.columns_,
-            means,
-            scales,
-            number(document, "low"),
-            number(document, "high"),
-            units,
-            self._column_numbers,
-        )
+        # 0.2 had other names for the bounds, so it refuses a file whose trend it would leave out.
+        low, high = numbers({"bounds": [document.get("low"), document.get("high")]} | document, "bounds", 2)
+        network = Network(self.columns_, means, scales, low, high, units, trend, self._column_numbers)
+        self.network_ = replace(network, digits=checked_digits(document.get("digits"), network.chain()))
         return self
+
+
+def _trend_from(record: Any, count: int, is_corrected: bool) -> Trend:
+    line = number(record, "intercept"), numbers(record, "slopes", count)
+    if len(ranges := matrix(record, "ranges", 2).tolist()) != (count + 1) * is_corrected:
+        raise ValueError("'ranges' must have one for each column, and one for the linear model")
+    return Trend(*line, number(record, "share"), numbers(record, "limits", 2), ranges)

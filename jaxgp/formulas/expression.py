@@ -53,10 +53,14 @@ class Expression:
         """LaTeX for math mode. "auto" shows as many significant digits as keep the values, and None all."""
         return typeset(self.chain().inlined(), self.shown_digits() if digits == "auto" else digits)
 
+    def known_digits(self) -> Sequence[int] | None:
+        """The counts that were found on the fitted rows, if any."""
+        return self.digits
+
     def shown_digits(self) -> Digits:
         """For each number, how many significant digits keep the values."""
         chain = self.chain()
-        return dict(zip(numbers_of(chain), self.digits or digits_anywhere(chain), strict=True))
+        return dict(zip(numbers_of(chain), self.known_digits() or digits_anywhere(chain), strict=True))
 
     def jax(self) -> tuple[Callable[[Any, Any], Array], np.ndarray]:
         """`function(X, parameters)`, with all the columns in order on `X`'s last axis, and the parameters.

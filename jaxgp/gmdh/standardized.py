@@ -1,54 +1,83 @@
-"""A table as a network sees it: standardized, and split at random into rows to fit and rows to rank."""
+"""A table as a network sees it: standardized, with a linear model beside its columns, and in shards."""
 
 import functools
 import math
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Sequence
 
-import jax
 import numpy as np
 
 from jaxgp.fitting.rows import Chunk, Rows
-from jaxgp_kernels.quadratics import TILE, Part, in_tiles
+from jaxgp.gmdh.linear import fit_line
+from jaxgp.gmdh.shards import Layer, Shard
+from jaxgp_kernels.devices import from_every_host, local_devices
 
 MARGIN = 0.25
 """How far a unit's output may leave the range of the target, as a share of that range."""
-MOST_COLUMNS = 256
+MOST_PAIRED, MOST_LINEAR = 256, 2048
 KEPT_CELLS = 2**25
 """A larger table is read anew for each layer."""
+HOST_ROWS, DEVICE_CELLS = 3072, 2**20
+"""The size of a shard: one that NumPy keeps in the cache, and one that repays a call to a device."""
+ANNEALED_TABLE = 3 * 4096
 
 
 class Standardized:
+    """Its lines are the columns and then the target."""
+
     def __init__(self, rows: Rows, is_relative: bool, seed: int) -> None:
         self._rows, self._is_relative, self._seed = rows, is_relative, seed
         least, greatest = rows.extremes[:2]
         # The range is taken out first, so that squares stay within float64's.
         self.means, self.scales = greatest, np.where(varies := greatest > least, greatest - least, 1)
-        self.means = self.means + self.scales * self._mean(lambda lines: lines)
-        self.scales = self.scales * np.where(varies, np.sqrt(self._mean(np.square)), 1)
-        low, high = (np.array([least[-1], greatest[-1]]) - self.means[-1]) / self.scales[-1]
-        self.bounds = float(low - MARGIN * (high - low)), float(high + MARGIN * (high - low))
-        self.kept = self._most_telling()
-        blocks = math.ceil(rows.count / (3 * TILE))
-        chunks = math.ceil(blocks / max(64 // len(self.kept), 1))
-        self._size = 3 * TILE * math.ceil(blocks / chunks)  # near-equal chunks waste little on padding
-        self._parts: dict[int, tuple[Part, Part]] = {}
+        weight, sums, squares = rows.total(self._sums)
+        variances = np.maximum(squares / weight - (sums / weight) ** 2, 1e-14)
+        self.means = self.means + self.scales * sums / weight
+        self.scales = self.scales * np.where(varies, np.sqrt(variances), 1)
+        self.ranges = (np.array([least, greatest]) - self.means) / self.scales
+        low, high = self.ranges[:, -1].tolist()
+        self.bounds = low - MARGIN * (high - low), high + MARGIN * (high - low)
+        self.paired, self.linear = self._most_telling(MOST_PAIRED), self._most_telling(MOST_LINEAR)
+        self.line = fit_line(rows.total(self._products, size=HOST_ROWS), rows.count)
+        devices = local_devices()
+        self._devices = (None,) if len(devices) == 1 and devices[0].platform == "cpu" else devices
+        most = len(devices) * DEVICE_CELLS // (len(self.paired) + 8) if self._devices[0] else HOST_ROWS
+        self._size = math.ceil(rows.count / math.ceil(rows.count / most))  # equal chunks need little padding
+        self._shards: dict[int, list[Shard]] = {}
 
-    def total(self, function: Callable[[tuple[Part, Part]], Any]) -> Any:
-        """The sum of a function of each chunk's two parts."""
+    def moments(self, layers: Sequence[Layer], new: int) -> np.ndarray:
+        """What the layer after these needs of all rows. Each device takes a share of each chunk."""
+        count = len(self._devices)
 
-        def of_chunk(chunk: Chunk) -> Any:
-            parts = self._parts.get(chunk.first) or jax.device_put(self._split(chunk))
-            if self._rows.count * (len(self.kept) + 2) <= KEPT_CELLS:
-                self._parts[chunk.first] = parts
-            return function(parts)
+        def of_chunk(chunk: Chunk) -> np.ndarray:
+            if not (shards := self._shards.get(chunk.first)):
+                table = self._shuffled(chunk)
+                room = _room(self._size / count) if self._devices[0] else math.ceil(len(chunk.y) / 3)
+                parts = zip(np.array_split(table, count, axis=1), self._devices, strict=True)
+                shards = [Shard(part, room, device) for part, device in parts]
+            if self._rows.count * (len(self.paired) + 4 + new * bool(layers)) <= KEPT_CELLS:
+                self._shards[chunk.first] = shards
+            else:
+                self._shards.pop(chunk.first, None)
+            started = [shard.moments(layers, new) for shard in shards]
+            return functools.reduce(np.add, map(np.asarray, started))
 
         return self._rows.total(of_chunk, size=self._size)
 
     @functools.cached_property
-    def sample(self) -> tuple[np.ndarray, np.ndarray]:
+    def sample(self) -> Shard:
         """From all over the table."""
-        return self._split(self._rows.sample(self._size, self._seed))
+        table = self._shuffled(self._rows.sample(ANNEALED_TABLE, self._seed))
+        return Shard(table, _room(table.shape[1]))
+
+    def linear_ranges(self) -> np.ndarray:
+        """The least and the greatest of the linear model's values, and the same of its residuals."""
+
+        def of_chunk(chunk: Chunk) -> np.ndarray:
+            lines = self._lines(chunk)
+            both = np.array([values := self._linear(lines), lines[-1] - values])
+            return np.array([-both.min(axis=1), both.max(axis=1)]).T
+
+        return from_every_host(np.max(list(self._rows.map(of_chunk)), axis=0)).max(axis=0) * [-1, 1]
 
     def _lines(self, chunk: Chunk) -> np.ndarray:
         lines = np.empty((len(self.means), len(chunk.y)))
@@ -57,26 +86,38 @@ class Standardized:
         lines /= self.scales[:, None]
         return lines
 
-    def _mean(self, function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        return (
-            self._rows.total(lambda chunk: function(self._lines(chunk)) @ chunk.weights)
-            / self._rows.total_weight
-        )
+    def _linear(self, lines: np.ndarray) -> np.ndarray:
+        return self.line.intercept + self.line.slopes @ lines[self.linear]
 
-    def _most_telling(self) -> np.ndarray:
+    def _sums(self, chunk: Chunk) -> np.ndarray:
+        lines, weights = self._lines(chunk), chunk.weights
+        return np.array([np.full(len(lines), weights.sum()), lines @ weights, np.square(lines) @ weights])
+
+    def _products(self, chunk: Chunk) -> np.ndarray:
+        lines = np.vstack([np.ones(len(chunk.y)), self._lines(chunk)[[*self.linear, -1]]])
+        lines *= np.sqrt(chunk.weights) * (self.scales[-1] / chunk.y if self._is_relative else 1)
+        return lines @ lines.T
+
+    def _most_telling(self, most: int) -> np.ndarray:
         """All the columns; or, past the limit, those that go most with the target, plainly or squared."""
-        if (width := self._rows.width) <= MOST_COLUMNS:
-            return np.arange(max(width, 2)) % width  # a lone column pairs with itself
-        links = np.abs(self._mean(lambda lines: np.array([lines, lines**2]) * lines[-1])).sum(axis=0)
-        return np.sort(np.argsort(-links[:-1], kind="stable")[:MOST_COLUMNS])
+        if self._rows.width <= most:
+            return np.arange(self._rows.width)
 
-    def _split(self, chunk: Chunk) -> tuple[np.ndarray, np.ndarray]:
-        """Two thirds and one third. All the chunks of a long table get one shape."""
-        count, room = len(chunk.y), min(self._rows.count, self._size)
+        def of_chunk(chunk: Chunk) -> np.ndarray:
+            lines = self._lines(chunk)
+            return np.array([lines, lines**2]) @ (lines[-1] * chunk.weights)
+
+        links = np.abs(self._rows.total(of_chunk)).sum(axis=0)
+        return np.sort(np.argsort(-links[:-1], kind="stable")[:most])
+
+    def _shuffled(self, chunk: Chunk) -> np.ndarray:
+        """Ones, the target, the paired columns, the linear model and the weights, with the rows shuffled."""
+        lines, count = self._lines(chunk), len(chunk.y)
         weights = chunk.weights / np.abs(chunk.y) if self._is_relative else chunk.weights
-        order = np.random.default_rng(self._seed + chunk.first).permutation(count)
-        lines = np.vstack([self._lines(chunk)[[*self.kept, -1]], weights]).take(order, axis=1)
-        cut = count - count // 3
-        return in_tiles(lines[:, :cut], room - room // 3), in_tiles(
-            lines[:, cut % count :], max(room // 3, 2)
-        )
+        table = np.vstack([np.ones(count), lines[-1], lines[self.paired], self._linear(lines), weights])
+        return table.take(np.random.default_rng(self._seed + chunk.first).permutation(count), axis=1)
+
+
+def _room(rows: float) -> int:
+    """For a third of them, in few distinct sizes, since each size is compiled."""
+    return 128 * math.ceil(rows / 3 / 128)

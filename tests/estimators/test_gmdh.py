@@ -1,15 +1,19 @@
 import json
+import pickle
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import sympy
+from sklearn.linear_model import LinearRegression
 
 import jaxgp
 import reference
 from jaxgp import GMDHRegressor
 from jaxgp.estimators.model_file import signed
+from jaxgp.formulas.digits import shortened
+from jaxgp.gmdh.network import Network, Trend
 
 X, FRESH = reference.table(600), reference.table(200, seed=1)
 
@@ -50,8 +54,59 @@ def test_the_printed_network_and_sympy_have_the_values_of_predict(model):
     np.testing.assert_allclose(function(*FRESH.T), model.predict(FRESH), atol=1e-9)
 
 
-def test_far_rows_do_not_explode(model):
-    assert np.abs(model.predict(1e6 * FRESH)).max() < 1.6 * np.ptp(law(X))
+def test_far_rows_get_the_linear_models_values_and_near_ones_stay_close_to_them(model):
+    line = LinearRegression().fit(X, law(X))
+    np.testing.assert_allclose(model.predict(1e6 * FRESH), line.predict(1e6 * FRESH))
+    misses = law(X) - line.predict(X)
+    assert np.abs(model.predict(2 * FRESH) - line.predict(2 * FRESH)).max() < 1.5 * np.abs(misses).max()
+
+
+@pytest.mark.parametrize("noise", [0, 0.05, 2])
+@pytest.mark.parametrize("shape", [(20, 2), (100, 10), (100, 50), (40, 60), (1500, 50), (700, 270)], ids=str)
+def test_it_is_as_good_as_a_linear_model_inside_the_table_and_beyond(shape, noise):
+    rng = np.random.default_rng(0)
+    table, fresh, slopes = rng.random(shape), rng.random((1000, shape[1])), rng.normal(size=shape[1])
+    y = table @ slopes + noise * rng.normal(size=len(table))
+    models = fit(table, y, max_layers=2), LinearRegression().fit(table, y)
+    for rows in (fresh, 5 * fresh):
+        ours, linear = (np.mean((m.predict(rows) - rows @ slopes) ** 2) + noise**2 for m in models)
+        assert np.sqrt(ours) <= 1.15 * np.sqrt(linear) + 1e-10
+
+
+@pytest.mark.parametrize("options", [{}, {"keep_inputs": False}, {"solver": "saga", "loss": "absolute"}])
+def test_forecasts_follow_a_trend(options):
+    times = np.arange(120)
+    for series in (100 + 10 * times, 50 - times + 8 * np.sin(times * np.pi / 6), 1.03**times):
+        ahead = jaxgp.Forecaster(GMDHRegressor(random_state=0, **options), 4).fit(series[:60]).forecast(60)
+        np.testing.assert_allclose(ahead, series[60:], rtol=1e-5, atol=1e-5)
+
+
+@pytest.mark.parametrize("rows", [60, 600])
+def test_a_law_in_two_of_many_columns_reads_only_those(rows):
+    table, fresh = np.random.default_rng(0).uniform(1, 3, (2, rows, 100))
+    model = fit(table, table[:, 7] * table[:, 70])
+    assert model.network_.variables == ("x7", "x70")
+    assert model.score(fresh, fresh[:, 7] * fresh[:, 70]) > 0.99
+
+
+def test_what_is_shown_of_a_network_has_its_values_and_a_pickle_has_no_rows():
+    table = np.column_stack([1.7e9 + X[:, 0], X[:, 1], X[:, 1] + 1e-3 * X[:, 2]])
+    model = fit(table, law(X))
+    copy = pickle.loads(pickle.dumps(model))
+    assert copy.latex() == model.latex() and copy.network_.sample is None
+    signals, digits = dict(zip(model.columns_, table.T, strict=True)), model.network_.shown_digits()
+    for name, formula in model.network_.equations().items():
+        signals[name] = jaxgp.Formula(shortened(formula.nodes, digits), formula.columns)(signals)
+    np.testing.assert_allclose(signals[name], model.predict(table), atol=0.003 * np.ptp(law(X)))
+    assert np.median(list(digits.values())) < 9
+
+
+def test_sympy_prints_each_unit_once(model):
+    assert len(model.network_.units) > 5
+    for printer in (str, sympy.latex):
+        assert len(printer(model.sympy())) < 2 * len(str(model.network_))
+    line = Network(list(map(str, range(400))), [0.0] * 401, [1.0] * 401, 0, 1, [], Trend(0, [0.5] * 400))
+    assert str(line.sympy()).count("+") >= 399
 
 
 @pytest.mark.parametrize("keep_inputs", [True, False])
@@ -90,6 +145,7 @@ def test_saga_beats_least_squares_on_its_own_loss(loss):
 def test_a_saved_network_opens_whole_and_a_broken_one_is_refused(model, tmp_path):
     model.save(path := tmp_path / "model.json")
     np.testing.assert_array_equal(jaxgp.load(path).predict(FRESH), model.predict(FRESH))
+    assert jaxgp.load(path).latex() == model.latex()
     document = json.loads(path.read_text())
     document["units"][0]["a"] = 50
     path.write_text(json.dumps(signed(document)))
@@ -100,6 +156,12 @@ def test_a_saved_network_opens_whole_and_a_broken_one_is_refused(model, tmp_path
 def test_a_file_of_format_version_1_always_opens():
     model = jaxgp.load(Path(__file__).with_name("gmdh_version_1.json"))
     assert model.predict(pd.DataFrame({"b": [2.0], "a": [5.0]})) == 10 + 3 * (0.5 + 2 * 2)
+
+
+def test_a_file_of_format_version_2_keeps_its_bounds_also_when_saved_again(tmp_path):
+    jaxgp.load(Path(__file__).with_name("gmdh_version_2.json")).save(tmp_path / "again.json")
+    values = jaxgp.load(tmp_path / "again.json").predict([[2.0, 3.0], [40.0, 1.0]])
+    np.testing.assert_allclose(values, [6.901803541329332, 80.2984114284496], rtol=1e-13)
 
 
 @pytest.mark.parametrize(

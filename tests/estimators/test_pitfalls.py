@@ -84,8 +84,7 @@ def test_extreme_units_and_offsets_give_the_same_law(name, units, offset):
 @pytest.mark.filterwarnings("ignore:The rows do not determine")
 def test_a_degenerate_table_is_fitted_no_worse_than_by_its_mean(make, table, target):
     model = make().fit(table, target)
-    if not (isinstance(model, GMDHRegressor) and len(table) < 10):  # it fits only two thirds of so few rows
-        assert np.mean((model.predict(table) - target) ** 2) <= 1.05 * np.var(target) + 1e-20
+    assert np.mean((model.predict(table) - target) ** 2) <= 1.05 * np.var(target) + 1e-20
     assert np.isfinite(model.predict(table)).all()
     assert len(str(model.formula())) < 1500
 

@@ -6,19 +6,20 @@ from scipy.optimize import linprog
 from jaxgp_kernels import annealing, quadratics
 
 
-def test_a_layer_agrees_with_numpys_least_squares_for_every_pair(x64):
+@pytest.mark.parametrize("moments", [quadratics.moments, jax.jit(quadratics.moments, static_argnums=2)])
+@pytest.mark.parametrize(("new", "units"), [(4, 6), (2, 5), (1, 3)])
+def test_a_layer_agrees_with_numpys_least_squares_for_every_new_pair(moments, new, units, x64):
     rng = np.random.default_rng(0)
-    inputs, y, weights = rng.normal(size=(4, 90)), rng.normal(size=90), rng.uniform(0.5, 2, 90)
-    fit, rank = slice(60), slice(60, None)
-    sums = np.array([quadratics.moments(inputs[:, s], y[s], weights[s]) for s in (fit, rank)])
-    coefficients, errors = np.split(quadratics.solve_layer(sums), [6], axis=1)
-    for unit, (a, b) in enumerate(inputs[quadratics.pairs(4).T]):
-        design, root = np.column_stack([a**0, a, b, a * a, b * b, a * b]), np.sqrt(weights[fit])
-        expected = np.linalg.lstsq(design[fit] * root[:, None], y[fit] * root)[0]
-        np.testing.assert_allclose(coefficients[unit], expected, atol=1e-8)
-        assert errors[unit] == pytest.approx(
-            np.average((design[rank] @ expected - y[rank]) ** 2, weights=weights[rank])
-        )
+    lines, weights = np.vstack([np.ones(90), rng.normal(size=(5, 90))]), rng.uniform(0.5, 2, (1, 90))
+    sums = moments(np.array(np.hsplit(lines, 3)), np.array(np.hsplit(weights, 3)), new)
+    coefficients, errors = quadratics.solve_layer(np.asarray(sums), new)
+    assert len(errors) == units
+    for unit, (a, b) in enumerate(lines[quadratics.pairs(6, new).T]):
+        design, root = np.column_stack([a**0, a, b, a * a, b * b, a * b]), np.sqrt(weights[0, :60])
+        expected = np.linalg.lstsq(design[:60] * root[:, None], lines[1, :60] * root)[0]
+        np.testing.assert_allclose(coefficients[:, unit], expected, atol=1e-8)
+        misses = (design @ expected - lines[1])[60:]
+        assert errors[unit] == pytest.approx(np.average(misses**2, weights=weights[0, 60:]))
 
 
 def test_the_metropolis_test_takes_a_rise_with_the_boltzmann_chance():

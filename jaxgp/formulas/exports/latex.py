@@ -15,6 +15,9 @@ from jaxgp.formulas.exports.writer import Code, through_sympy
 from jaxgp.formulas.syntax import ATOM, POWER, PRODUCT, SUM, is_small_whole
 from jaxgp_kernels.operators import OPERATORS, Operator
 
+LONGEST_BOUNDED = 80
+"""A longer part of a network, such as a unit, would overrun the line together with its bounds."""
+
 
 def typeset(chain: Chain, digits: Digits | int | str | None) -> str:
     """A single formula as an expression, and a longer chain as aligned equations."""
@@ -34,7 +37,7 @@ def typeset(chain: Chain, digits: Digits | int | str | None) -> str:
         return Code(names[name])
 
     def apply(operator: Operator, *operands: Code) -> Code:
-        if operator.name == "maximum" and len(chain.steps) > 1:  # a unit and its bounds overrun one line
+        if operator.name == "maximum" and len(chain.steps) > 1 and len(operands[0].text) > LONGEST_BOUNDED:
             lines.append((rf"\tilde{{u}}_{{{next(units)}}}", operands[0].text))
             operands = Code(lines[-1][0]), operands[1]
         return _apply(operator, *operands)
