@@ -13,6 +13,7 @@ from jax.extend.core import get_opaque_trace_state
 from jax.typing import ArrayLike
 
 VECTOR_BYTES = 64
+WIDTH_OPTION = "xla_cpu_prefer_vector_width"
 
 
 def native(function: Callable[..., Any], *arrays: Any) -> Any:
@@ -34,12 +35,19 @@ def wide_jit(*static: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         inner = jax.jit(function, static_argnames=static)
-        options = {"xla_cpu_prefer_vector_width": 8 * VECTOR_BYTES}
+        options = {WIDTH_OPTION: 8 * VECTOR_BYTES}
         outermost = jax.jit(function, static_argnames=static, compiler_options=options)
 
         @functools.wraps(function)
         def call(*arrays: Any, **settings: Any) -> Any:
-            return (inner if is_tracing() else outermost)(*arrays, **settings)
+            nonlocal outermost
+            try:
+                return (inner if is_tracing() else outermost)(*arrays, **settings)
+            except (jax.errors.JaxRuntimeError, ValueError) as error:
+                if WIDTH_OPTION not in str(error):
+                    raise
+                outermost = inner  # this XLA has no such option
+                return inner(*arrays, **settings)
 
         return call
 
