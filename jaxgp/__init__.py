@@ -3,6 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+import jaxgp_kernels.process  # noqa: F401  it must be there before a fork, to notice it
+
 if TYPE_CHECKING:
     from jaxgp.estimators.forecaster import Forecaster
     from jaxgp.estimators.gmdh import GMDHRegressor

@@ -11,6 +11,7 @@ from jaxtyping import Float
 from jaxgp.genomes.population import Population
 from jaxgp_kernels import backends
 from jaxgp_kernels.losses import Loss
+from jaxgp_kernels.process import require_unforked
 from jaxgp_kernels.sharding import Table, mesh_of, place, place_rows
 
 
@@ -51,6 +52,7 @@ def as_table(population: Population, X: ArrayLike, y: ArrayLike, weights: ArrayL
 
 
 def _checked_features(population: Population, X: ArrayLike) -> Any:
+    require_unforked()
     table = _as_array(X)
     if table.ndim != 2 or table.shape[1] != population.n_features:
         raise ValueError(f"X must have the shape (rows, {population.n_features}), not {table.shape}")

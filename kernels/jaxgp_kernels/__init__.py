@@ -12,4 +12,6 @@ Kernels without genomes
     `matching` serves the default search, and `quadratics` and `annealing` serve GMDH.
 Fewer compiles
     `padding`, `host_calls` and `disk_cache`.
+Threads and forks
+    `process`.
 """

@@ -6,9 +6,12 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxgp_kernels.process import require_unforked
+
 
 def on_host(compiled: Callable[..., Any], *operands: Any) -> Any:
     """`compiled(*operands)` in float64, as NumPy arrays. The operands are padded to a power of 8."""
+    require_unforked()
     arrays = np.broadcast_arrays(*operands)
     shape, size = arrays[0].shape, arrays[0].size
     padded = np.zeros((len(arrays), 8 ** max(-(-(size - 1).bit_length() // 3), 3)))
