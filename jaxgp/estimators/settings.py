@@ -15,7 +15,7 @@ from jaxgp_kernels.devices import using_devices
 from jaxgp_kernels.disk_cache import disk_cache
 from jaxgp_kernels.process import require_unforked, shared_by_threads
 
-_thread_pools = functools.cache(ThreadpoolController)
+_blas = functools.cache(lambda: ThreadpoolController().select(user_api="blas"))
 
 
 @contextlib.contextmanager
@@ -26,7 +26,7 @@ def computing(device: Any, n_jobs: int | None = -1) -> Iterator[None]:
     # One BLAS thread keeps every sum in the same order on any number of cores. Some libraries have that
     # setting for the whole process, and others for each thread.
     with jax.enable_x64(), disk_cache(), using_devices(device), using_cores(n_jobs or 1):  # noqa: SIM117
-        with _one_blas_thread_in_process(), _thread_pools().limit(limits=1, user_api="blas"):
+        with _one_blas_thread_in_process(), _blas().limit(limits=1):
             yield
 
 
@@ -34,12 +34,15 @@ def computing(device: Any, n_jobs: int | None = -1) -> Iterator[None]:
 @contextlib.contextmanager
 def _one_blas_thread_in_process() -> Iterator[None]:
     """Held by a thread of its own, since only the thread that set a limit can lift it."""
-    pools, is_limited, is_over = _thread_pools(), threading.Event(), threading.Event()
+    pools, is_limited, is_over = _blas(), threading.Event(), threading.Event()
+    if all(pool.num_threads == 1 for pool in pools.lib_controllers):
+        yield
+        return
 
     def hold() -> None:
         with contextlib.ExitStack() as stack:
             stack.callback(is_limited.set)  # also on a failure
-            stack.enter_context(pools.limit(limits=1, user_api="blas"))
+            stack.enter_context(pools.limit(limits=1))
             is_limited.set()
             is_over.wait()
 

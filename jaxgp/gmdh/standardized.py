@@ -9,7 +9,7 @@ import numpy as np
 from jaxgp.fitting.rows import Chunk, Rows
 from jaxgp.gmdh.linear import fit_line
 from jaxgp.gmdh.shards import Layer, Shard
-from jaxgp_kernels.devices import from_every_host, local_devices
+from jaxgp_kernels.devices import from_every_host, local_devices, spans_hosts
 
 MARGIN = 0.25
 """How far a unit's output may leave the range of the target, as a share of that range."""
@@ -46,21 +46,20 @@ class Standardized:
 
     def moments(self, layers: Sequence[Layer], new: int) -> np.ndarray:
         """What the layer after these needs of all rows. Each device takes a share of each chunk."""
-        count = len(self._devices)
+        is_kept = self._rows.count * (len(self.paired) + 4 + new) <= KEPT_CELLS
 
-        def of_chunk(chunk: Chunk) -> np.ndarray:
-            if not (shards := self._shards.get(chunk.first)):
-                table = self._shuffled(chunk)
-                room = _room(self._size / count) if self._devices[0] else math.ceil(len(chunk.y) / 3)
-                parts = zip(np.array_split(table, count, axis=1), self._devices, strict=True)
-                shards = [Shard(part, room, device) for part, device in parts]
-            if self._rows.count * (len(self.paired) + 4 + new * bool(layers)) <= KEPT_CELLS:
-                self._shards[chunk.first] = shards
-            else:
-                self._shards.pop(chunk.first, None)
+        def of_shards(shards: list[Shard]) -> np.ndarray:
             started = [shard.moments(layers, new) for shard in shards]
             return functools.reduce(np.add, map(np.asarray, started))
 
+        def of_chunk(chunk: Chunk) -> np.ndarray:
+            shards = self._shards.pop(chunk.first, None) or self._sharded(chunk)
+            if is_kept:
+                self._shards[chunk.first] = shards
+            return of_shards(shards)
+
+        if self._shards and self._size == self._rows.count and not spans_hosts():
+            return of_shards(self._shards[0])  # a small table need not be read again
         return self._rows.total(of_chunk, size=self._size)
 
     @functools.cached_property
@@ -78,6 +77,13 @@ class Standardized:
             return np.array([-both.min(axis=1), both.max(axis=1)]).T
 
         return from_every_host(np.max(list(self._rows.map(of_chunk)), axis=0)).max(axis=0) * [-1, 1]
+
+    def _sharded(self, chunk: Chunk) -> list[Shard]:
+        table, count = self._shuffled(chunk), len(self._devices)
+        if self._devices == (None,):
+            return [Shard(table, math.ceil(len(chunk.y) / 3))]
+        parts = zip(np.array_split(table, count, axis=1), self._devices, strict=True)
+        return [Shard(part, _room(self._size / count), device) for part, device in parts]
 
     def _lines(self, chunk: Chunk) -> np.ndarray:
         lines = np.empty((len(self.means), len(chunk.y)))

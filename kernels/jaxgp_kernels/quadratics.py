@@ -21,14 +21,23 @@ Moments = Float[Any, "3 products lines"]
 
 
 def moments(lines: Lines, weights: Float[Any, "3 1 rows"], new: int) -> Moments:
-    """Weighted sums over rows, for all pairs whose `b` is among the last `new` signals."""
+    """Weighted sums over rows, for all pairs whose `b` is among the last `new` signals.
+
+    With `a` for any line, the blocks hold `ab, ab², ab³, aby, a²b, a²b², a³b` and `a⁴`.
+    """
     xp = lines.__array_namespace__()
     b = xp.concatenate([lines[:, :FIRST_SIGNAL], lines[:, -new:]], axis=1)
-    first, squares = weights * b, lines * lines
-    second, cubes = first * b, squares * lines
-    blocks = [(left, lines) for left in (first, second, second * b, first * lines[:, TARGET, None])]
-    blocks += [(first, squares), (second, squares), (first, cubes), (weights, squares * squares)]
-    return xp.concatenate([left @ right.mT for left, right in blocks], axis=1)
+    first, power = weights * b, lines * lines
+    second = first * b
+    higher = [first @ power.mT, second @ power.mT]
+    power *= lines  # in NumPy, a fresh array costs more than the arithmetic
+    higher.append(first @ power.mT)
+    power *= lines
+    higher.append(weights @ power.mT)
+    lower = [first @ lines.mT, second @ lines.mT]
+    second *= b
+    first *= lines[:, TARGET, None]
+    return xp.concatenate([*lower, second @ lines.mT, first @ lines.mT, *higher], axis=1)
 
 
 @functools.lru_cache(16)
@@ -89,8 +98,19 @@ def monomials(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 def advance(
     lines: Lines, inputs: Any, coefficients: Float[Any, "6 units"], low: float, high: float, kept: int
 ) -> Lines:
-    """The first `kept` lines, and then the outputs of units on the pairs of lines `inputs`."""
+    """The first `kept` lines, and then the outputs of units on the pairs of lines `inputs`.
+
+    A NumPy array is overwritten if it has the right shape.
+    """
     xp, c = lines.__array_namespace__(), coefficients[..., None]
     a, b = lines.take(inputs[0], axis=1), lines.take(inputs[1], axis=1)
-    outputs = c[0] + a * (c[1] + c[3] * a) + b * (c[2] + c[4] * b + c[5] * a)
+    outputs = c[3] * a + c[1]
+    outputs += c[5] * b
+    outputs *= a
+    outputs += c[0]
+    b *= c[4] * b + c[2]
+    outputs += b
+    if xp is np and lines.shape[1] == kept + len(inputs[0]):
+        outputs.clip(low, high, out=lines[:, kept:])
+        return lines
     return xp.concatenate([lines[:, :kept], outputs.clip(low, high)], axis=1)
