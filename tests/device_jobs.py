@@ -8,6 +8,7 @@ import os
 import re
 import signal
 import sys
+from unittest import mock
 
 import jax
 import jax.numpy as jnp
@@ -16,6 +17,7 @@ import pandas as pd
 import pytest
 
 from jaxgp import FormulaRegressor, GMDHRegressor, Population, SymbolicRegressor, evolution, fitness, refine
+from jaxgp.gmdh.shards import Shard
 from jaxgp_kernels import backends
 from jaxgp_kernels.devices import from_every_host, using_devices
 from jaxgp_kernels.operators import operators_named
@@ -96,7 +98,10 @@ def stopped_on_one_host(X, y, weights, device):
 
 
 def network_is_good(X, y, weights, device):
-    return 1.0 * (GMDHRegressor(device=device, max_layers=2).fit(X, y, weights).score(*table()[:2]) > 0.95)
+    with mock.patch("jaxgp.gmdh.standardized.Shard", wraps=Shard) as made:
+        model = GMDHRegressor(device=device, max_layers=2).fit(X, y, weights)
+    assert made.call_count == (jax.local_device_count() if device == "all" else 1)
+    return 1.0 * (model.score(*table()[:2]) > 0.95)
 
 
 JOBS = [

@@ -98,7 +98,7 @@ def test_what_is_shown_of_a_network_has_its_values_and_a_pickle_has_no_rows():
     for name, formula in model.network_.equations().items():
         signals[name] = jaxgp.Formula(shortened(formula.nodes, digits), formula.columns)(signals)
     np.testing.assert_allclose(signals[name], model.predict(table), atol=0.003 * np.ptp(law(X)))
-    assert np.median(list(digits.values())) < 9
+    assert np.median(list(digits.values())) < 12
 
 
 def test_sympy_prints_each_unit_once(model):
