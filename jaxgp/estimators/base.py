@@ -16,8 +16,8 @@ from sklearn.utils.validation import check_is_fitted
 from jaxgp.estimators import validation
 from jaxgp.estimators.summary import Summary
 from jaxgp.formulas.custom import as_text, operators_from
-from jaxgp.formulas.exports import Exportable
 from jaxgp.storage import model_file
+from jaxgp.formulas.expression import Expression
 from jaxgp.tables.names import require_columns
 from jaxgp_kernels.devices import from_every_host
 from jaxgp_kernels.operators import Operator
@@ -58,8 +58,8 @@ class Regressor(RegressorMixin, BaseEstimator):
         """The formula as a SymPy expression."""
         return self.formula(index).sympy()
 
-    def latex(self, index: int | None = None, digits: int | None = 4) -> str:
-        """LaTeX for math mode."""
+    def latex(self, index: int | None = None, digits: int | str | None = "auto") -> str:
+        """LaTeX for math mode. "auto" shows as many significant digits as keep the values, and None all."""
         return self.formula(index).latex(digits)
 
     def jax(self, index: int | None = None) -> tuple[Callable[..., Any], np.ndarray]:
@@ -129,7 +129,7 @@ class Regressor(RegressorMixin, BaseEstimator):
         if has_names:
             self.feature_names_in_ = np.array(columns, object)
 
-    def _inputs(self, X: Any, formula: Exportable) -> Any:
+    def _inputs(self, X: Any, formula: Expression) -> Any:
         """Checked rows: by name from a data frame, and else by position."""
         if isinstance(X, validation.Columns):
             return X

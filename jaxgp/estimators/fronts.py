@@ -1,6 +1,7 @@
 """A fitted front: its table, its choice, and its place in a model file."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from types import MappingProxyType
 from typing import Any, NamedTuple, Self
 
@@ -13,6 +14,7 @@ from jaxgp.estimators.summary import Summary
 from jaxgp.evolution import Task
 from jaxgp.fitting.uncertainty import Uncertainty
 from jaxgp.formulas.custom import definitions_of
+from jaxgp.formulas.digits import ROWS, checked_digits
 from jaxgp.formulas.exports import latex_table
 from jaxgp.formulas.formula import Formula
 from jaxgp.formulas.records import from_record, to_record
@@ -72,7 +74,7 @@ class FrontRegressor(IntervalRegressor):
         columns = {name: [f"{x:z.6f}" if name == "R2" else f"{x:.4g}" for x in shown[name]] for name in shown}
         return Summary(columns | {"formula": list(self.equations_.equation)}, self.best_index_)
 
-    def latex_table(self, digits: int | None = 4) -> str:
+    def latex_table(self, digits: int | str | None = "auto") -> str:
         """The front as a `tabular`."""
         check_is_fitted(self)
         return latex_table(self.formulas_, self._figures(), self.best_index_, digits)
@@ -117,14 +119,18 @@ class FrontRegressor(IntervalRegressor):
             shown = {"complexity": sizes[at], "loss": loss, "r2": r2}
             figures.append(shown if held_out is None else shown | {"held_out": held_out})
             details[at] = Detail(uncertainty, rules.units.of_numbers(nodes) if rules.units else None)
-        formulas = [Formula(member.nodes, self.columns_) for member in front]
+        X_units, self.y_units_ = rules.units.understood if rules.units else ([], None)
+        self.X_units_ = dict(zip(self.columns_, X_units, strict=False))
+        sample = task.table.sample(ROWS)[:2]
+        formulas = [Formula(member.nodes, self.columns_).with_digits_for(*sample) for member in front]
         return self._adopt(formulas, figures, details, _selected(front, sizes, self.model_selection))
 
     def _adopt(
         self, formulas: list[Formula], figures: list[dict], details: dict[int, Detail], chosen: int
     ) -> Self:
         """`figures` has each formula's `complexity`, `loss`, `r2`, and perhaps `held_out`."""
-        self.formulas_, self.best_index_ = formulas, chosen
+        self.formulas_ = [replace(formula, column_numbers=self._column_numbers) for formula in formulas]
+        self.best_index_ = chosen
         self.equations_, self._details = pd.DataFrame(figures), details
         self.equations_.insert(3, "equation", list(map(str, formulas)))
         return self
@@ -134,6 +140,7 @@ class FrontRegressor(IntervalRegressor):
         for at, (uncertainty, units) in self._details.items():
             nodes = to_record(self.formulas_[at].nodes)
             front[at] |= {"nodes": nodes, "units": units, "uncertainty": uncertainty_record(uncertainty)}
+            front[at]["digits"] = self.formulas_[at].digits
         own = definitions_of([node for formula in self.formulas_ for node in formula.nodes])
         return {"definitions": own, "chosen": self.best_index_, "front": front}
 
@@ -154,7 +161,7 @@ class FrontRegressor(IntervalRegressor):
                 if str(formula) != text or not (units is None or list(map(type, units)) == [str] * count):
                     raise ValueError(f"formula {at} does not match its nodes or units")
                 details[at] = Detail(uncertainty_from(member.get("uncertainty"), count), units)
-            formulas.append(formula)
+            formulas.append(replace(formula, digits=checked_digits(member.get("digits"), formula.chain())))
             names = ["loss", "r2", *["held_out"] * ("held_out" in member)]
             size = number(member, "complexity") if "complexity" in member else float(formula.size)
             complexity = int(size) if size.is_integer() and size < 1e9 else size

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from jaxgp.estimators import validation
 from jaxgp.estimators.estimates import IntervalRegressor, uncertainty_from, uncertainty_record
 from jaxgp.estimators.parameters import array_columns, as_table, parameters_among, start_and_bounds
-from jaxgp.estimators.settings import computing
+from jaxgp_kernels.session import computing
 from jaxgp.estimators.summary import Summary
 from jaxgp.estimators.validation import Inputs
 from jaxgp.fitting.covariance import Covariance
@@ -21,6 +22,7 @@ from jaxgp.fitting.normal_equations import model_sums
 from jaxgp.fitting.starts import best_start
 from jaxgp.fitting.uncertainty import Uncertainty
 from jaxgp.formulas.custom import definitions_of, known_beside
+from jaxgp.formulas.digits import ROWS, checked_digits
 from jaxgp.formulas.formula import Formula
 from jaxgp.formulas.parsing import parse
 from jaxgp.problem.losses import loss_for
@@ -102,6 +104,7 @@ class FormulaRegressor(IntervalRegressor):
             first, bounds = start_and_bounds(parameters, start, self.bounds or {})
             seed = self._seed()
             values, has_converged, uncertainty = table.led(lambda: _fitted(model, first, table, bounds, loss, seed))
+            digits = Formula(model.filled(values).nodes, columns).with_digits_for(*table.sample(ROWS)[:2]).digits
         if not has_converged:
             warnings.warn(
                 "The fit was still improving when it stopped; try another start", ConvergenceWarning, 2
@@ -116,7 +119,7 @@ class FormulaRegressor(IntervalRegressor):
         self._know_columns(present or columns, has_names, labels)
         model = _model(self.expression, self.columns_, parameters, own)
         return self._adopt(
-            self.expression, model, dict(zip(parameters, values.tolist(), strict=True)), uncertainty
+            self.expression, model, dict(zip(parameters, values.tolist(), strict=True)), uncertainty, digits
         )
 
     def formula(self, index: int | None = None) -> Formula:
@@ -133,8 +136,9 @@ class FormulaRegressor(IntervalRegressor):
     def summary(self) -> Summary:
         """The parameters, with their standard errors."""
         check_is_fitted(self)
+        digits = self.formula_.shown_digits()
         values, errors = (
-            [f"{x:.8g}" for x in self.params_.values()],
+            [f"{x:.{max(digits.get(x, 0), 8)}g}" for x in self.params_.values()],
             [f"{x:.3g}" for x in self.stderr_.values()],
         )
         bounds = self.bounds if isinstance(self.bounds, Mapping) else {}
@@ -148,12 +152,13 @@ class FormulaRegressor(IntervalRegressor):
         return tags
 
     def _adopt(
-        self, text: str, model: Model, params: dict[str, float], uncertainty: Uncertainty
+        self, text: str, model: Model, params: dict[str, float], uncertainty: Uncertainty, digits: Any
     ) -> Self:
         self._text, self._places, self._uncertainty = text, list(model.places), uncertainty
         self.params_, self.covariance_ = params, uncertainty.covariance
         self.stderr_ = dict(zip(params, np.sqrt(np.diag(self.covariance_)).tolist(), strict=True))
-        self.formula_ = Formula(model.filled(np.array(list(params.values()))).nodes, self.columns_)
+        formula = Formula(model.filled(np.array(list(params.values()))).nodes, self.columns_, self._column_numbers)
+        self.formula_ = replace(formula, digits=checked_digits(digits, formula.chain()))
         return self
 
     def _inputs(self, X: Any, formula: Any) -> Any:
@@ -166,6 +171,7 @@ class FormulaRegressor(IntervalRegressor):
         fitted = {
             "formula": self._text,
             "params": self.params_,
+            "digits": self.formula_.digits,
             "uncertainty": uncertainty_record(self._uncertainty),
         }
         return {"definitions": definitions_of(self.formula_.nodes), **fitted}
@@ -176,7 +182,7 @@ class FormulaRegressor(IntervalRegressor):
         if not params.keys().isdisjoint(self.columns_):
             raise ValueError("a parameter has the name of a column")
         uncertainty = uncertainty_from(document.get("uncertainty"), len(params))
-        return self._adopt(text, _model(text, self.columns_, list(params), own), params, uncertainty)
+        return self._adopt(text, _model(text, self.columns_, list(params), own), params, uncertainty, document.get("digits"))
 
 
 def _model(

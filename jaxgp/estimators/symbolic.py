@@ -17,7 +17,7 @@ from jaxgp import papers
 from jaxgp.estimators import steering
 from jaxgp.estimators.fronts import SELECTIONS, FrontRegressor
 from jaxgp.estimators.progress import progress
-from jaxgp.estimators.settings import computing
+from jaxgp_kernels.session import computing
 from jaxgp.estimators.validation import Inputs, require_choice, require_whole
 from jaxgp.evolution import Report, Strategy, Task
 from jaxgp.evolution.driver import Callback, run
