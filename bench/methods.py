@@ -6,8 +6,9 @@ import numpy as np
 
 
 def jaxgp(X, y, seconds, seed, X_units=None, y_units=None, **stages):
-    from jaxgp import SymbolicRegressor
     from jaxgp.search.auto import auto
+
+    from jaxgp import SymbolicRegressor
 
     model = SymbolicRegressor(strategy=auto(**stages), max_time=seconds, random_state=seed)
     return model.fit(X, y, X_units=X_units, y_units=y_units).sympy()

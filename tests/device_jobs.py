@@ -17,11 +17,11 @@ import pandas as pd
 import pytest
 
 from jaxgp import FormulaRegressor, GMDHRegressor, Population, SymbolicRegressor, evolution, fitness, refine
-from jaxgp_kernels.backends import HostRows
-from jaxgp_kernels.losses import SQUARED
 from jaxgp.gmdh.shards import Shard
 from jaxgp_kernels import backends
+from jaxgp_kernels.backends import HostRows
 from jaxgp_kernels.devices import from_every_host, using_devices
+from jaxgp_kernels.losses import SQUARED
 from jaxgp_kernels.operators import operators_named
 
 OPERATORS = "+ * exp"
@@ -54,7 +54,9 @@ def normal_equations(X, y, weights, device):
     formulas = population()[:2]
     genes = np.asarray(formulas.tokens), np.asarray(formulas.constants)
     with using_devices(device):
-        own = backends.normal_equations(*genes, HostRows(X, y, weights), SQUARED, encoding=formulas.encoding, capacity=8)
+        own = backends.normal_equations(
+            *genes, HostRows(X, y, weights), SQUARED, encoding=formulas.encoding, capacity=8
+        )
         return from_every_host(own[1]).sum(axis=0)
 
 

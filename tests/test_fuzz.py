@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 
 import jaxgp
-from jaxgp.storage.model_file import signed
 from jaxgp.formulas.exports import LANGUAGES
+from jaxgp.storage.model_file import signed
 
 CASES = int(os.environ.get("FUZZ_CASES", 2000))
 PIECES = [

@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from jaxgp_kernels.session import computing
 from jaxgp_kernels import disk_cache
 from jaxgp_kernels.cpu import loops
+from jaxgp_kernels.session import computing
 
 
 def settings():

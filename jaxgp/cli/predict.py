@@ -34,8 +34,8 @@ def predict(
 
         from jaxgp import GMDHRegressor, load
         from jaxgp.cli.writing import write_columns
-        from jaxgp.storage.files import replacing
         from jaxgp.estimators.validation import Columns
+        from jaxgp.storage.files import replacing
         from jaxgp.tables.reading import read_for_predicting
 
         fitted = load(model)

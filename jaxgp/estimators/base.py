@@ -4,10 +4,9 @@ import inspect
 import numbers
 import os
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
-import cloudpickle
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import check_random_state
@@ -15,12 +14,17 @@ from sklearn.utils.validation import check_is_fitted
 
 from jaxgp.estimators import validation
 from jaxgp.estimators.summary import Summary
-from jaxgp.formulas.custom import as_text, operators_from
-from jaxgp.storage import model_file
+from jaxgp.formulas.custom import as_text, definitions_of, from_text, operators_from
 from jaxgp.formulas.expression import Expression
+from jaxgp.storage import model_file, pickles
+from jaxgp.storage.model_file import field
 from jaxgp.tables.names import require_columns
 from jaxgp_kernels.devices import from_every_host
 from jaxgp_kernels.operators import Operator
+
+
+class MissingOperator(Exception):
+    """A stored model calls an operator that it could not hold."""
 
 
 class Regressor(RegressorMixin, BaseEstimator):
@@ -89,10 +93,32 @@ class Regressor(RegressorMixin, BaseEstimator):
     def save(self, path: str | os.PathLike) -> None:
         """Write the model and its options as JSON, for `jaxgp.load`. A failure leaves the old file whole."""
         check_is_fitted(self)
-        options = self._plain_options()
-        fields = {"columns": self.columns_, "has_names": hasattr(self, "feature_names_in_"), **self._fields()}
-        fields |= {"column_numbers": self._column_numbers} if self._column_numbers else {}
-        model_file.write(path, {"estimator": type(self).__name__, "options": options, **fields})
+        envelope = {"estimator": type(self).__name__, "options": self._plain_options()}
+        model_file.write(path, envelope | self._document())
+
+    def _document(self) -> dict[str, Any]:
+        """The columns, and what the fit learned."""
+        fields = {"columns": self.columns_, "has_names": hasattr(self, "feature_names_in_")}
+        fields |= {"definitions": definitions_of(self._own_operators()), **self._fields()}
+        return fields | ({"column_numbers": self._column_numbers} if self._column_numbers else {})
+
+    def _take_up(self, document: dict[str, Any], given: Mapping[str, Operator]) -> Self:
+        """The inverse of `_document`. `given` has the operators that no text can define."""
+        columns, labels = field(document, "columns", list), None
+        if not all(isinstance(column, str) for column in columns) or len(set(columns)) != len(columns):
+            raise ValueError("'columns' must be distinct names")
+        if "column_numbers" in document:
+            labels = list(map(int, model_file.numbers(document, "column_numbers", len(columns))))
+        self._know_columns(columns, field(document, "has_names", bool), labels)
+        texts = field(document, "definitions", dict, type(None)) or {}
+        if missing := [name for name, text in texts.items() if not (isinstance(text, str) or name in given)]:
+            raise MissingOperator(repr(missing[0]))
+        own = [from_text(text) if isinstance(text, str) else given[name] for name, text in texts.items()]
+        return self._restore(document, own)
+
+    def _own_operators(self) -> Sequence[Operator]:
+        """The user's operators that the fitted formulas call."""
+        return ()
 
     def _panels(self, X: Any, index: int | None) -> dict[str, Any]:
         """Further arguments of `plots.overview`."""
@@ -164,11 +190,17 @@ class Regressor(RegressorMixin, BaseEstimator):
         return {"text/plain": str(self.summary()), "text/html": self.summary()._repr_html_()}
 
     def __getstate__(self) -> dict[str, Any]:
-        # Options may hold lambdas and closures, which `pickle` alone refuses.
-        return {"cloudpickle": cloudpickle.dumps(vars(self))}
+        """What a model file would hold is kept as its plain document, and the rest as it is."""
+        if not hasattr(self, "columns_"):
+            return pickles.state_of(None, vars(self), {})
+        document, own = model_file.plain(self._document()), self._own_operators()
+        opaque = {op.name: op for op in own if not document["definitions"][op.name]}
+        restored = vars(type(self).__new__(type(self))._take_up(document, opaque))
+        return pickles.state_of(document, {k: v for k, v in vars(self).items() if k not in restored}, opaque)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         defaults = {name: option.default for name, option in inspect.signature(type(self)).parameters.items()}
-        self.__dict__.update(
-            defaults | (cloudpickle.loads(state["cloudpickle"]) if "cloudpickle" in state else state)
-        )
+        document, attributes, operators = pickles.read(state)
+        vars(self).update(defaults | attributes)
+        if document:
+            self._take_up(document, operators)

@@ -13,7 +13,7 @@ from jaxgp.estimators.estimates import IntervalRegressor, uncertainty_from, unce
 from jaxgp.estimators.summary import Summary
 from jaxgp.evolution import Task
 from jaxgp.fitting.uncertainty import Uncertainty
-from jaxgp.formulas.custom import definitions_of
+from jaxgp.formulas.custom import own_among
 from jaxgp.formulas.digits import ROWS, checked_digits
 from jaxgp.formulas.exports import latex_table
 from jaxgp.formulas.formula import Formula
@@ -141,8 +141,10 @@ class FrontRegressor(IntervalRegressor):
             nodes = to_record(self.formulas_[at].nodes)
             front[at] |= {"nodes": nodes, "units": units, "uncertainty": uncertainty_record(uncertainty)}
             front[at]["digits"] = self.formulas_[at].digits
-        own = definitions_of([node for formula in self.formulas_ for node in formula.nodes])
-        return {"definitions": own, "chosen": self.best_index_, "front": front}
+        return {"chosen": self.best_index_, "front": front}
+
+    def _own_operators(self) -> Sequence[Operator]:
+        return own_among([node for formula in self.formulas_ for node in formula.nodes])
 
     def _restore(self, document: dict[str, Any], own: Sequence[Operator]) -> Self:
         members, chosen = field(document, "front", list), field(document, "chosen", int)

@@ -8,15 +8,15 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from jaxgp.estimators.base import Regressor
-from jaxgp.storage.model_file import field, matrix, number, numbers
-from jaxgp_kernels.session import computing
 from jaxgp.estimators.summary import Summary
 from jaxgp.estimators.validation import Inputs, require_choice, require_no_index, require_whole
-from jaxgp.problem.losses import require_defined
 from jaxgp.formulas.digits import checked_digits
 from jaxgp.gmdh.growing import Settings, grow
 from jaxgp.gmdh.network import LINEAR, Network, Trend, Unit
+from jaxgp.problem.losses import require_defined
+from jaxgp.storage.model_file import field, matrix, number, numbers
 from jaxgp_kernels.operators import Operator
+from jaxgp_kernels.session import computing
 
 SAMPLE_ROWS = 128
 

@@ -13,7 +13,6 @@ from sklearn.utils.validation import check_is_fitted
 from jaxgp.estimators import validation
 from jaxgp.estimators.estimates import IntervalRegressor, uncertainty_from, uncertainty_record
 from jaxgp.estimators.parameters import array_columns, as_table, parameters_among, start_and_bounds
-from jaxgp_kernels.session import computing
 from jaxgp.estimators.summary import Summary
 from jaxgp.estimators.validation import Inputs
 from jaxgp.fitting.covariance import Covariance
@@ -21,7 +20,7 @@ from jaxgp.fitting.known import SAMPLED_ROWS, fit_parameters
 from jaxgp.fitting.normal_equations import model_sums
 from jaxgp.fitting.starts import best_start
 from jaxgp.fitting.uncertainty import Uncertainty
-from jaxgp.formulas.custom import definitions_of, known_beside
+from jaxgp.formulas.custom import known_beside, own_among
 from jaxgp.formulas.digits import ROWS, checked_digits
 from jaxgp.formulas.formula import Formula
 from jaxgp.formulas.parsing import parse
@@ -31,6 +30,7 @@ from jaxgp.problem.table import Table
 from jaxgp.storage import model_file
 from jaxgp_kernels.losses import Loss, is_squared
 from jaxgp_kernels.operators import Operator
+from jaxgp_kernels.session import computing
 
 MOST_NODES, MOST_PLACES = 2048, 255
 
@@ -103,8 +103,12 @@ class FormulaRegressor(IntervalRegressor):
             model, loss = _model(self.expression, columns, parameters, own), loss_for(self.loss, table)
             first, bounds = start_and_bounds(parameters, start, self.bounds or {})
             seed = self._seed()
-            values, has_converged, uncertainty = table.led(lambda: _fitted(model, first, table, bounds, loss, seed))
-            digits = Formula(model.filled(values).nodes, columns).with_digits_for(*table.sample(ROWS)[:2]).digits
+            values, has_converged, uncertainty = table.led(
+                lambda: _fitted(model, first, table, bounds, loss, seed)
+            )
+            digits = (
+                Formula(model.filled(values).nodes, columns).with_digits_for(*table.sample(ROWS)[:2]).digits
+            )
         if not has_converged:
             warnings.warn(
                 "The fit was still improving when it stopped; try another start", ConvergenceWarning, 2
@@ -157,7 +161,9 @@ class FormulaRegressor(IntervalRegressor):
         self._text, self._places, self._uncertainty = text, list(model.places), uncertainty
         self.params_, self.covariance_ = params, uncertainty.covariance
         self.stderr_ = dict(zip(params, np.sqrt(np.diag(self.covariance_)).tolist(), strict=True))
-        formula = Formula(model.filled(np.array(list(params.values()))).nodes, self.columns_, self._column_numbers)
+        formula = Formula(
+            model.filled(np.array(list(params.values()))).nodes, self.columns_, self._column_numbers
+        )
         self.formula_ = replace(formula, digits=checked_digits(digits, formula.chain()))
         return self
 
@@ -168,13 +174,15 @@ class FormulaRegressor(IntervalRegressor):
         return self._uncertainty._replace(directions=self._uncertainty.directions[:, self._places])
 
     def _fields(self) -> dict[str, Any]:
-        fitted = {
+        return {
             "formula": self._text,
             "params": self.params_,
             "digits": self.formula_.digits,
             "uncertainty": uncertainty_record(self._uncertainty),
         }
-        return {"definitions": definitions_of(self.formula_.nodes), **fitted}
+
+    def _own_operators(self) -> Sequence[Operator]:
+        return own_among(self.formula_.nodes)
 
     def _restore(self, document: dict[str, Any], own: Sequence[Operator]) -> Self:
         text, given = model_file.field(document, "formula", str), model_file.field(document, "params", dict)
@@ -182,12 +190,12 @@ class FormulaRegressor(IntervalRegressor):
         if not params.keys().isdisjoint(self.columns_):
             raise ValueError("a parameter has the name of a column")
         uncertainty = uncertainty_from(document.get("uncertainty"), len(params))
-        return self._adopt(text, _model(text, self.columns_, list(params), own), params, uncertainty, document.get("digits"))
+        return self._adopt(
+            text, _model(text, self.columns_, list(params), own), params, uncertainty, document.get("digits")
+        )
 
 
-def _model(
-    text: str, columns: Sequence[str], parameters: Sequence[str], own: Sequence[Operator]
-) -> Model:
+def _model(text: str, columns: Sequence[str], parameters: Sequence[str], own: Sequence[Operator]) -> Model:
     model = Model.named(tuple(parse(text, [*columns, *parameters], own)[0]), len(columns))
     if len(model.nodes) > MOST_NODES or len(model.places) > MOST_PLACES:
         raise ValueError(

@@ -4,12 +4,13 @@ import inspect
 import os
 from typing import Any
 
+from jaxgp.estimators.base import MissingOperator
 from jaxgp.estimators.gmdh import GMDHRegressor
 from jaxgp.estimators.known import FormulaRegressor
 from jaxgp.estimators.symbolic import SymbolicRegressor
-from jaxgp.formulas.custom import from_text, operators_from, own_among
+from jaxgp.formulas.custom import operators_from, own_among
 from jaxgp.storage import model_file
-from jaxgp.storage.model_file import field, numbers
+from jaxgp.storage.model_file import field
 from jaxgp_kernels.operators import Operator
 
 _ESTIMATORS = {kind.__name__: kind for kind in (SymbolicRegressor, GMDHRegressor, FormulaRegressor)}
@@ -23,16 +24,12 @@ def load(path: str | os.PathLike, operators: Any = None) -> Any:
     given = own_among(operators_from(operators)) if operators else ()
     try:
         return _restored(model_file.read(path), {operator.name: operator for operator in given})
-    except _Missing as error:
+    except MissingOperator as error:
         raise ValueError(
             f"{os.fspath(path)} needs your operator {error}: load it with operators=[...]"
         ) from None
     except (ValueError, RecursionError, OverflowError) as error:
         raise ValueError(f"{os.fspath(path)} is not a valid jaxgp model: {error}") from None
-
-
-class _Missing(Exception):
-    pass
 
 
 def _restored(document: dict[str, Any], given: dict[str, Operator]) -> Any:
@@ -45,23 +42,8 @@ def _restored(document: dict[str, Any], given: dict[str, Operator]) -> Any:
     required = {
         name: field(options, name, str) for name, option in known.items() if option.default is option.empty
     }
-    model, columns = _ESTIMATORS[name](**required | options), field(document, "columns", list)
-    if not all(isinstance(column, str) for column in columns) or len(set(columns)) != len(columns):
-        raise ValueError("'columns' must be distinct names")
-    labels = (
-        list(map(int, numbers(document, "column_numbers", len(columns))))
-        if "column_numbers" in document
-        else None
-    )
-    model._know_columns(columns, field(document, "has_names", bool), labels)
-    own = []
-    for operator, text in (field(document, "definitions", dict, type(None)) or {}).items():
-        if not isinstance(text, str) and operator not in given:
-            raise _Missing(repr(operator))
-        own.append(from_text(text) if isinstance(text, str) else given[operator])
-    if given and isinstance(
-        options.get("operators"), str
-    ):  # which only names them, so could not be fitted again
+    model = _ESTIMATORS[name](**required | options)
+    if given and isinstance(options.get("operators"), str):  # names alone could not be fitted again
         names, _, definitions = options["operators"].partition(";")
         model.set_params(operators=[*(given.get(name, name) for name in names.split()), definitions])
-    return model._restore(document, own)
+    return model._take_up(document, given)

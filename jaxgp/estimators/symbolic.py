@@ -17,7 +17,6 @@ from jaxgp import papers
 from jaxgp.estimators import steering
 from jaxgp.estimators.fronts import SELECTIONS, FrontRegressor
 from jaxgp.estimators.progress import progress
-from jaxgp_kernels.session import computing
 from jaxgp.estimators.validation import Inputs, require_choice, require_whole
 from jaxgp.evolution import Report, Strategy, Task
 from jaxgp.evolution.driver import Callback, run
@@ -28,6 +27,7 @@ from jaxgp.problem.losses import loss_for
 from jaxgp.search.schedule import auto
 from jaxgp.selection.finish import Result, finish
 from jaxgp.storage.checkpoint import Checkpoint
+from jaxgp_kernels.session import computing
 
 STRATEGIES: dict[str, Callable[[], Strategy]] = {
     "auto": auto,
@@ -222,7 +222,14 @@ class SymbolicRegressor(FrontRegressor):
         require_choice("strategy", self.strategy, list(STRATEGIES))
         return STRATEGIES[self.strategy]()
 
-    def _task(self, table: Inputs, strategy: Strategy, units: Units | None, deadline: float, store: Checkpoint | None) -> Task:
+    def _task(
+        self,
+        table: Inputs,
+        strategy: Strategy,
+        units: Units | None,
+        deadline: float,
+        store: Checkpoint | None,
+    ) -> Task:
         rows, limits = table.rows, (self.complexity_of_operators, self.constraints, self.nested_constraints)
         operators = operators_from(strategy.operators if self.operators is None else self.operators)
         size, rules = self.max_size or strategy.max_size, steering.rules_from(*limits, operators, units)
@@ -257,4 +264,6 @@ class SymbolicRegressor(FrontRegressor):
 def _about(outliers: np.ndarray, loss: Any) -> str:
     rows = f"Row {outliers[0]} lies" if len(outliers) == 1 else f"Rows {', '.join(map(str, outliers))} lie"
     without = "chosen and fitted" if loss == "squared" else "chosen"
-    return f"{rows} far off a formula that fits the rest (counting from 0), so that was {without} from the rest"
+    return (
+        f"{rows} far off a formula that fits the rest (counting from 0), so that was {without} from the rest"
+    )

@@ -64,8 +64,12 @@ def run(
         with _deferring_ctrl_c() as pressed:
             while not (is_called_off or was_pressed or is_finished()):
                 state, report = strategy.step(jax.random.fold_in(key, done := done + 1), state)
-                is_called_off = bool(callback and callback(done, state, report)) or time.monotonic() >= task.deadline
-                is_called_off, was_pressed = from_every_host(np.array([is_called_off, bool(pressed)])).any(axis=0)
+                is_called_off = (
+                    bool(callback and callback(done, state, report)) or time.monotonic() >= task.deadline
+                )
+                is_called_off, was_pressed = from_every_host(np.array([is_called_off, bool(pressed)])).any(
+                    axis=0
+                )
                 if checkpoint:
                     checkpoint.offer(state, report, is_called_off or was_pressed or is_finished())
     except KeyboardInterrupt:

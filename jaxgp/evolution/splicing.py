@@ -31,7 +31,9 @@ class GenePool:
 
     def add(self, formulas: Sequence[Sequence[Node]]) -> Slices:
         sizes = np.array([len(nodes) for nodes in formulas], int)
-        tokens, constants = encode([[node for nodes in formulas for node in nodes]], self._like.encoding, sizes.sum())
+        tokens, constants = encode(
+            [[node for nodes in formulas for node in nodes]], self._like.encoding, sizes.sum()
+        )
         return self._append(tokens[0], constants[0], sizes)
 
     def add_numbers(self, numbers: Float[np.ndarray, " count"]) -> Slices:
@@ -43,7 +45,10 @@ class GenePool:
         places = np.arange(sizes.max(initial=0))
         is_live = places < sizes[:, None]
         positions = np.where(is_live, starts[:, None] + places, 0)
-        return Patterns(np.stack([positions, is_live], axis=-1), np.where(is_live, np.maximum(~self._tokens[positions], -1), -1))
+        return Patterns(
+            np.stack([positions, is_live], axis=-1),
+            np.where(is_live, np.maximum(~self._tokens[positions], -1), -1),
+        )
 
     def filled(self, patterns: Patterns, chosen: Int[np.ndarray, " count"], *operands: Slices) -> Slices:
         """New subtrees: the chosen patterns, with `operands[i]` in each slot `i`."""
@@ -59,7 +64,10 @@ class GenePool:
         before, after = (hosts[:, 0], cuts[:, 0] - hosts[:, 0]), (end, hosts.sum(axis=1) - end)
         pieces = np.stack([np.column_stack(before), subtrees, np.column_stack(after)], axis=1)
         sizes, length = pieces[..., 1].sum(axis=1), self._like.length
-        places, is_live = _positions(pieces[sizes <= length]), np.arange(length) < sizes[sizes <= length, None]
+        places, is_live = (
+            _positions(pieces[sizes <= length]),
+            np.arange(length) < sizes[sizes <= length, None],
+        )
         tokens, constants = np.full(is_live.shape, FIXED, np.int32), np.zeros(is_live.shape)
         tokens[is_live], constants[is_live] = self._tokens[places], self._constants[places]
         return self._like.with_genes(tokens, constants)
@@ -72,7 +80,9 @@ class GenePool:
     def _append(self, tokens: np.ndarray, constants: np.ndarray, sizes: np.ndarray) -> Slices:
         first, self._size = self._size, self._size + len(tokens)
         if self._size > len(self._tokens):
-            self._tokens, self._constants = (np.resize(genes, 2 * self._size) for genes in (self._tokens, self._constants))
+            self._tokens, self._constants = (
+                np.resize(genes, 2 * self._size) for genes in (self._tokens, self._constants)
+            )
         self._tokens[first : self._size], self._constants[first : self._size] = tokens, constants
         return np.column_stack([first + np.cumsum(sizes) - sizes, sizes])
 

@@ -21,7 +21,9 @@ FEW_ROWS = 40
 class Covariance:
     """Starts from least squares on every row. Each method then allows for one thing that the sample shows."""
 
-    def __init__(self, model: Model, gram: Float[np.ndarray, "lines lines"], table: Table, sample: Rows) -> None:
+    def __init__(
+        self, model: Model, gram: Float[np.ndarray, "lines lines"], table: Table, sample: Rows
+    ) -> None:
         """`gram` has the normal equations of the parameters on the table, with the residual last."""
         formula = linearize(model.nodes, sample.X)
         self._model, self._table, self._sample = model, table, sample
@@ -37,13 +39,18 @@ class Covariance:
         spare_rows = round((table.count - len(table.left_out)) / self._copies) - len(directions)
         variance = float(gram[-1, -1]) / max(spare_rows, 1)
         even, usual = variance / self._copies * table.unit_weight, table.unit_weight * _usual(sample.weights)
-        self.uncertainty = Uncertainty(directions * math.sqrt(variance), undetermined, even, 0, usual, spare_rows)
+        self.uncertainty = Uncertainty(
+            directions * math.sqrt(variance), undetermined, even, 0, usual, spare_rows
+        )
 
     def allow_for_uneven_noise(self) -> None:
         """For noise that grows with the values, if the sample clearly shows that."""
         (_, y, weights, _), values = self._sample, self._values
         found = noise.likeliest_noise(y, values, weights, lowest=0)
-        if found.knee is None or (spare_rows := len(y) - self._copies * len(self.uncertainty.directions)) <= 0:
+        if (
+            found.knee is None
+            or (spare_rows := len(y) - self._copies * len(self.uncertainty.directions)) <= 0
+        ):
             return
         variance = float(weights @ ((y - values) ** 2 * found.weights(values))) / spare_rows
         even, pushes = variance * self._table.unit_weight, variance * weights / found.weights(values)
@@ -60,10 +67,14 @@ class Covariance:
         targets = values + sizes * residuals[:, None] if spare_rows < FEW_ROWS else y[None]
         # A loss with a kink bends only on average, so its slope is compared across a window (Powell's way).
         window = 3 * len(y) ** -0.2 * usual * sizes
-        below, at, above = np.nan_to_num(loss_slopes(loss, values + np.outer([-1, 0, 1], window)[:, None], targets))
+        below, at, above = np.nan_to_num(
+            loss_slopes(loss, values + np.outer([-1, 0, 1], window)[:, None], targets)
+        )
         if not (bends := np.nan_to_num((above - below) / (2 * window), posinf=0).clip(0).mean(axis=0)).any():
             return
-        directions = self._sandwich(weights * bends, np.mean((weights * at) ** 2, axis=0) * len(y) / spare_rows)
+        directions = self._sandwich(
+            weights * bends, np.mean((weights * at) ** 2, axis=0) * len(y) / spare_rows
+        )
         share = (rare / 1.96) ** 2  # outliers, which such a loss discounts, would swell a variance
         self._update(directions=directions, even=share * old.even, relative=share * old.relative)
 
@@ -79,7 +90,9 @@ class Covariance:
         gain = 1 + min(float(inflations.sum() - len(lines)) / max(old.spare_rows, 1), 1)
         spare_rows = math.ceil(old.spare_rows / dependence.variance_inflation(correlations**2))
         directions = old.directions * np.sqrt(gain * inflations)[:, None]
-        self._update(directions=directions, even=gain * old.even, relative=gain * old.relative, spare_rows=spare_rows)
+        self._update(
+            directions=directions, even=gain * old.even, relative=gain * old.relative, spare_rows=spare_rows
+        )
 
     def _update(self, **fields: object) -> None:
         self.uncertainty = self.uncertainty._replace(**fields)  # type: ignore[arg-type]

@@ -72,7 +72,10 @@ def eliminate(lines: Lines, target: Vector) -> Iterator[tuple[list[int], list[fl
             inverse = solve_triangular(square[:-1, :-1], np.eye(len(kept)), check_finite=False)
             mix, loss = inverse @ square[:-1, -1], square[-1, -1] ** 2 + 1e-26 * (target @ target)
             harm = mix**2 / np.sum(inverse**2, axis=1)
-            if len(kept) <= MOST_LINES and harm.min() > (HARM_TO_FEW if len(kept) <= FEW_LINES else HARM_TO_MANY) * loss:
+            if (
+                len(kept) <= MOST_LINES
+                and harm.min() > (HARM_TO_FEW if len(kept) <= FEW_LINES else HARM_TO_MANY) * loss
+            ):
                 yield kept.tolist(), (mix / units[kept]).tolist()
             stays = np.sort(np.argsort(harm, kind="stable")[max((len(kept) - MOST_LINES) // 4, 1) :])
         kept, square = kept[stays], square[:, np.append(stays, -1)]

@@ -16,13 +16,17 @@ from jaxgp_kernels.damping import Stop
 from jaxgp_kernels.losses import SQUARED, Loss
 
 
-def population_sums(population: Population, data: Table | Rows, loss: Loss = SQUARED, capacity: int = 0) -> Sums:
+def population_sums(
+    population: Population, data: Table | Rows, loss: Loss = SQUARED, capacity: int = 0
+) -> Sums:
     """Of a table, only the columns in use are read."""
     tokens: Any = population.tokens
     shape = {"encoding": population.encoding, "capacity": capacity or capacity_of(population)}
 
     def of_rows(rows: Rows) -> Sums:
-        return backends.normal_equations(tokens, np.asarray(population.constants), backends.HostRows(*rows[:3]), loss, **shape)
+        return backends.normal_equations(
+            tokens, np.asarray(population.constants), backends.HostRows(*rows[:3]), loss, **shape
+        )
 
     if isinstance(data, Rows):
         return of_rows(data)
@@ -53,6 +57,10 @@ def model_sums(
     return losses, ties @ grams @ ties.T
 
 
-def fit_model(model: Model, starts: np.ndarray, data: Table | Rows, loss: Loss, stop: Stop, **options: Any) -> Fits:
+def fit_model(
+    model: Model, starts: np.ndarray, data: Table | Rows, loss: Loss, stop: Stop, **options: Any
+) -> Fits:
     """A fit from each start. The `options` are those of `levenberg_marquardt`."""
-    return levenberg_marquardt(lambda _, trials: model_sums(model, trials, data, loss), starts, stop, **options)
+    return levenberg_marquardt(
+        lambda _, trials: model_sums(model, trials, data, loss), starts, stop, **options
+    )

@@ -22,7 +22,9 @@ TIE = 1e-6
 
 
 @np.errstate(all="ignore")
-def best_start(model: Model, given: np.ndarray, sample: Rows, bounds: tuple, loss: Loss, seed: int) -> np.ndarray:
+def best_start(
+    model: Model, given: np.ndarray, sample: Rows, bounds: tuple, loss: Loss, seed: int
+) -> np.ndarray:
     """`given` is NaN where the user gave no start. Later rounds redraw a few parameters of the best fits."""
     rng = np.random.default_rng(seed)
     raced = sample.take(np.sort(rng.permutation(len(sample.y))[:RACED_ROWS]))
@@ -38,7 +40,9 @@ def best_start(model: Model, given: np.ndarray, sample: Rows, bounds: tuple, los
             guesses = fits.parameters[ranked]
         pool, losses = np.vstack([leaders, guesses]), np.concatenate([least, fits.losses[ranked]])
         is_tied = losses <= losses.min() + TIE * abs(losses.min())
-        ranks = [_wiggliness(model, row, raced) if tied else 0 for row, tied in zip(pool, is_tied, strict=True)]
+        ranks = [
+            _wiggliness(model, row, raced) if tied else 0 for row, tied in zip(pool, is_tied, strict=True)
+        ]
         order = np.lexsort([np.where(is_tied, ranks, losses), ~is_tied])[:LEADERS]
         is_news = not is_tied[0] or ranks[order[0]] < ranks[0] - 0.5 or losses.min() == np.inf
         leaders, least, agreeing = pool[order], losses[order], 0 if is_news else agreeing + 1
@@ -51,7 +55,10 @@ def _wiggliness(model: Model, parameters: np.ndarray, rows: Rows) -> float:
     """Aliases of a frequency and turns of a phase fit equally well. The slowest and smallest is meant."""
     formula = linearize(model.filled(parameters).nodes, rows.X)
     angles = [formula.values[at + 1] for at, node in enumerate(model.nodes) if node in WAVES]
-    return float(10 * sum(np.log1p(np.ptp(angle)) for angle in angles) + np.sum(np.log1p(np.abs(parameters)) + 0.1 * (parameters < 0)))
+    return float(
+        10 * sum(np.log1p(np.ptp(angle)) for angle in angles)
+        + np.sum(np.log1p(np.abs(parameters)) + 0.1 * (parameters < 0))
+    )
 
 
 def _periodic_numbers(leader: Model, sample: Rows) -> Float[np.ndarray, " numbers"]:
@@ -61,7 +68,10 @@ def _periodic_numbers(leader: Model, sample: Rows) -> Float[np.ndarray, " number
     found = []
     for x in sample.X.T:
         line = np.column_stack([np.ones(len(x)), x - x.mean()])
-        for left in sample.y - line @ np.linalg.lstsq(line, sample.y)[0], sample.y - values_of(leader.nodes, sample.X):
+        for left in (
+            sample.y - line @ np.linalg.lstsq(line, sample.y)[0],
+            sample.y - values_of(leader.nodes, sample.X),
+        ):
             found += strongest_frequencies(x, sample.weights * left, PEAKS)
     rates = np.outer(found, [1, 1 / (2 * np.pi), 1 / 2, 1 / np.pi]).ravel()
     return np.concatenate([rates, 1 / rates])

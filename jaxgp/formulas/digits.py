@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from jaxgp.formulas.chain import Chain
-from jaxgp.formulas.predicting import Program
 from jaxgp.formulas.nodes import Exact, Nodes, fold
+from jaxgp.formulas.predicting import Program
 from jaxgp_kernels.operators import Operator
 
 FEWEST, MOST = 4, 17

@@ -61,7 +61,9 @@ class Linearization(NamedTuple):
 
 
 def values_of(nodes: Sequence[Node], X: Float[np.ndarray, "rows columns"]) -> Float[np.ndarray, " rows"]:
-    values: Any = fold(nodes, X.T.__getitem__, np.float64, lambda operator, *operands: operator.numpy(*operands))
+    values: Any = fold(
+        nodes, X.T.__getitem__, np.float64, lambda operator, *operands: operator.numpy(*operands)
+    )
     return values if np.ndim(values) else np.full(len(X), values)
 
 
@@ -70,7 +72,9 @@ def linearize(nodes: Sequence[Node], X: Float[np.ndarray, "rows columns"], seed:
     """By reverse-mode differentiation. Every adjoint is multiplied by `seed`, such as root weights."""
     ends, (values, adjoints) = subtree_ends(nodes), np.empty((2, len(nodes), len(X)))
     operands = {
-        at: (at + 1, ends[at + 1])[: node.arity] for at, node in enumerate(nodes) if isinstance(node, Operator)
+        at: (at + 1, ends[at + 1])[: node.arity]
+        for at, node in enumerate(nodes)
+        if isinstance(node, Operator)
     }
     for at, node in reversed(list(enumerate(nodes))):
         if isinstance(node, Operator):

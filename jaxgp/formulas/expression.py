@@ -11,9 +11,9 @@ from jax import Array
 from jaxgp.formulas import exports
 from jaxgp.formulas.chain import Chain, has_integer_labels
 from jaxgp.formulas.digits import Digits, digits_anywhere, numbers_of
-from jaxgp.formulas.predicting import Program
 from jaxgp.formulas.exports.jax_function import jax_function
 from jaxgp.formulas.exports.latex import typeset
+from jaxgp.formulas.predicting import Program
 
 
 class Expression:

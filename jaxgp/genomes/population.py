@@ -89,7 +89,9 @@ class Population:
 
     def __getitem__(self, index: Any) -> "Population":
         index = np.asarray(index) if isinstance(index, list) else index
-        return self.with_genes(*(genes[index].reshape(-1, self.length) for genes in (self.tokens, self.constants)))
+        return self.with_genes(
+            *(genes[index].reshape(-1, self.length) for genes in (self.tokens, self.constants))
+        )
 
     def __iter__(self) -> Any:
         return (self[index] for index in range(len(self)))

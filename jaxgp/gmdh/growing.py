@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from jaxgp.problem.table import Table
 from jaxgp.gmdh.network import LINEAR, Network, Trend, Unit
 from jaxgp.gmdh.shards import Layer
 from jaxgp.gmdh.standardized import Standardized
+from jaxgp.problem.table import Table
 from jaxgp_kernels import annealing, quadratics
 from jaxgp_kernels.quadratics import FIRST_SIGNAL, TARGET
 

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from jaxgp.problem.table import Rows, Table
 from jaxgp.gmdh.linear import fit_line
 from jaxgp.gmdh.shards import Layer, Shard
+from jaxgp.problem.table import Rows, Table
 from jaxgp_kernels.devices import from_every_host, local_devices, spans_hosts
 
 MARGIN = 0.25

@@ -25,7 +25,9 @@ def originals(rows: Rows) -> tuple[Int[np.ndarray, " kept"], Int[np.ndarray, " k
         is_continuous = len(np.unique(rows.y)) >= CONTINUOUS * len(first)
         has_replicates = len(np.unique(rows.X[first], axis=0)) < CONTINUOUS * len(first)
         is_rounded = not (rows.y % 1).any() or has_replicates
-        if len(first) >= FEWEST_DISTINCT and (np.gcd.reduce(counts) > 1 or (is_continuous and not is_rounded)):
+        if len(first) >= FEWEST_DISTINCT and (
+            np.gcd.reduce(counts) > 1 or (is_continuous and not is_rounded)
+        ):
             return np.sort(first), counts[np.argsort(first)]
     return every, np.ones_like(every)
 

@@ -24,7 +24,9 @@ class Model:
     def named(cls, nodes: Nodes, width: int) -> "Model":
         """From parsed text, whose names count `width` columns and then the parameters. Its numbers stay."""
         places = {at: node - width for at, node in enumerate(nodes) if type(node) is int and node >= width}
-        marked = (1.0 if at in places else Exact(n) if isinstance(n, float) else n for at, n in enumerate(nodes))
+        marked = (
+            1.0 if at in places else Exact(n) if isinstance(n, float) else n for at, n in enumerate(nodes)
+        )
         return cls(tuple(marked), tuple(places.values()))
 
     @functools.cached_property
@@ -34,4 +36,6 @@ class Model:
 
     def filled(self, parameters: Float[np.ndarray, " parameters"]) -> "Model":
         numbers = iter(parameters[list(self.places)].tolist())
-        return Model(tuple(next(numbers) if type(node) is float else node for node in self.nodes), self.places)
+        return Model(
+            tuple(next(numbers) if type(node) is float else node for node in self.nodes), self.places
+        )

@@ -29,10 +29,14 @@ class Noise(NamedTuple):
 def relative_noise(values: np.ndarray, quantile: float = LOWEST_KNEE) -> Noise:
     """Noise in proportion to the values, down to a quantile of their sizes."""
     ranked = np.sort(np.abs(values[values != 0]))
-    return Noise(1.0, float(max(ranked[int(quantile * len(ranked))], 1e-12 * ranked[-1])) if len(ranked) else 1.0)
+    return Noise(
+        1.0, float(max(ranked[int(quantile * len(ranked))], 1e-12 * ranked[-1])) if len(ranked) else 1.0
+    )
 
 
-def likeliest_noise(y: np.ndarray, prediction: np.ndarray, weights: np.ndarray, lowest: float = LOWEST_KNEE) -> Noise:
+def likeliest_noise(
+    y: np.ndarray, prediction: np.ndarray, weights: np.ndarray, lowest: float = LOWEST_KNEE
+) -> Noise:
     """Even noise, or noise that grows with the prediction, by maximum likelihood."""
     squares = weights * (y - prediction) ** 2 / weights.mean()
     best = Noise(float(squares.mean()), None)
@@ -86,4 +90,6 @@ def looks_random(X: np.ndarray, errors: np.ndarray) -> bool:
     """Whether neighbouring rows have errors no more alike than chance gives."""
     if len(errors) <= NEIGHBOURS:
         return True
-    return neighbour_correlation(X, errors) < 2.5 * np.sqrt(1.7 / (NEIGHBOURS * len(X)))  # many pairs count twice
+    return neighbour_correlation(X, errors) < 2.5 * np.sqrt(
+        1.7 / (NEIGHBOURS * len(X))
+    )  # many pairs count twice

@@ -51,7 +51,13 @@ class Objective:
         """The packed population after Levenberg-Marquardt, and its errors."""
         stop, shape = Stop(steps, tolerance, self._floor), {"capacity": capacity_of(population)}
         constants, losses = backends.least_squares(
-            population.tokens, population.constants, self._rows, self.loss, stop, encoding=population.encoding, **shape
+            population.tokens,
+            population.constants,
+            self._rows,
+            self.loss,
+            stop,
+            encoding=population.encoding,
+            **shape,
         )
         return population.with_genes(population.tokens, constants), self._as_error(losses - self._floor)
 
@@ -115,7 +121,9 @@ class Objective:
 
     def _calibrate(self) -> None:
         def excesses(constants: np.ndarray) -> np.ndarray:
-            return np.nan_to_num((self._losses(constants) - self._least) @ self.weights, nan=np.inf, posinf=np.inf)[:, None]
+            return np.nan_to_num(
+                (self._losses(constants) - self._least) @ self.weights, nan=np.inf, posinf=np.inf
+            )[:, None]
 
         grid = np.vstack([np.quantile(self.y, np.linspace(0, 1, 11))[:, None], _OFFSETS])
         self.constant, excess = (found.item() for found in _minimum(excesses, grid))
@@ -128,7 +136,9 @@ class Objective:
             self._order = float(np.clip(np.nan_to_num(np.log2(far / near), nan=2), 1, 4).round(1))
         elif not (self.y % 1).any():
             # Counts and classes have noise of a known size, so fitting them closer is no sign of a law.
-            below, at, above = loss_slopes(self.loss, self.constant + np.array([[-1e-3], [0], [1e-3]]), self.y)
+            below, at, above = loss_slopes(
+                self.loss, self.constant + np.array([[-1e-3], [0], [1e-3]]), self.y
+            )
             dispersion = 2e-3 * (self.weights @ at**2) / (self.weights @ (above - below))
             self._least_excess = float(np.clip(np.nan_to_num(dispersion), 0, 1)) / 2
         self._unit = max(excess, 1e-300)
@@ -148,7 +158,9 @@ def _minimum(
     grid, each = np.sort(grid, axis=0), np.arange(grid.shape[1])
     for _ in range(_ZOOMS):
         values = function(grid)
-        low, best, high = (grid[np.clip(values.argmin(axis=0) + side, 0, len(grid) - 1), each] for side in (-1, 0, 1))
+        low, best, high = (
+            grid[np.clip(values.argmin(axis=0) + side, 0, len(grid) - 1), each] for side in (-1, 0, 1)
+        )
         grid = np.vstack([np.linspace(low, best, 3, endpoint=False), np.linspace(best, high, 4)])
     return best, values.min(axis=0)
 

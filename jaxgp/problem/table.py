@@ -164,9 +164,7 @@ class Table:
             vars(self).pop(name, None)
 
     @_on_every_host
-    def where(
-        self, condition: Callable[[Rows], np.ndarray], most: int, columns: Sequence[int]
-    ) -> np.ndarray:
+    def where(self, condition: Callable[[Rows], np.ndarray], most: int, columns: Sequence[int]) -> np.ndarray:
         """The numbers of up to `most` rows that meet a condition, spread over all that do."""
 
         def few(numbers: np.ndarray) -> np.ndarray:

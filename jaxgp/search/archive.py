@@ -55,7 +55,9 @@ class ParetoArchive:
         order = order[np.r_[True, np.diff(levels[order]) > 0] & (errors[order] < np.inf)]
         order = order[np.argsort(costs[order].astype(int), kind="stable")]
         cells = costs[order].astype(int)
-        margins = np.maximum(self.margins(cells, errors[order]), levels[order] - np.minimum.accumulate(levels[order]))
+        margins = np.maximum(
+            self.margins(cells, errors[order]), levels[order] - np.minimum.accumulate(levels[order])
+        )
         ranks = np.arange(len(order)) - np.searchsorted(cells, cells)
         return order[np.argsort(margins + self._settings.crowding * ranks, kind="stable")[:count]]
 

@@ -47,13 +47,26 @@ class _Run:
     def steps(self) -> Iterator[Step]:
         for found in self._plan():
             archive, solution = self._stages.archive, self._new_solution()
-            finalists = [member.nodes for member in [*archive.nearest_the_front(24), *self._stages.aside, archive.front[-1]]]
-            step = Step(finalists, self._criterion.error(finalists[-1]), [each.error for each in found or archive.members])
+            finalists = [
+                member.nodes
+                for member in [*archive.nearest_the_front(24), *self._stages.aside, archive.front[-1]]
+            ]
+            step = Step(
+                finalists,
+                self._criterion.error(finalists[-1]),
+                [each.error for each in found or archive.members],
+            )
             self._steps_left = steps_of_doubt(solution) if solution else self._steps_left - 1
             yield step._replace(solution=solution, is_plain=self._is_plain)
             if self._steps_left <= 0 or time.time() >= self._episode.deadline:
                 break
-        yield step._replace(review=reviewed(self._criterion, [*self._stages.aside, *archive.nearest_the_front(self._settings.reviewed)], self._settings))
+        yield step._replace(
+            review=reviewed(
+                self._criterion,
+                [*self._stages.aside, *archive.nearest_the_front(self._settings.reviewed)],
+                self._settings,
+            )
+        )
 
     def _plan(self) -> Iterator[Found]:
         (criterion, settings, standing, guesses, number, *_), rng = self._episode, self._rng
@@ -63,9 +76,19 @@ class _Run:
             sample = fair_sample(criterion, best.leader, settings.measured_rows, settings, rng)
             self._stages = Stages(sample, criterion, rng, is_measured=True)
             return self._fit_measurements()
-        rows = settings.noisy_rows[number // 2 % 2] if best.is_noisy and criterion.denoised is None else settings.exact_rows
+        rows = (
+            settings.noisy_rows[number // 2 % 2]
+            if best.is_noisy and criterion.denoised is None
+            else settings.exact_rows
+        )
         self._stages = Stages(sample_for_a_law(criterion, best.leader, rows, settings, rng), criterion, rng)
-        return self._open(guesses) if not number else self._carry_on() if number % settings.afresh == settings.afresh - 1 else self._start_afresh()
+        return (
+            self._open(guesses)
+            if not number
+            else self._carry_on()
+            if number % settings.afresh == settings.afresh - 1
+            else self._start_afresh()
+        )
 
     def _open(self, guesses: Sequence[Nodes]) -> Iterator[Found]:
         """From the cheapest method to the dearest, looking out for a law that needs no more."""
@@ -121,7 +144,9 @@ class _Run:
         """The cheapest formula on the front that proves to be exact, pruned, if it beats the last such."""
         stages, criterion, before = self._stages, self._criterion, self._solution
         for member in [*stages.archive.front, *stages.aside[-1:]]:
-            is_news = member not in self._tested and not (self._solution and self._solution.cost <= member.cost)
+            is_news = member not in self._tested and not (
+                self._solution and self._solution.cost <= member.cost
+            )
             if is_news and member.error < NEARLY_EXACT * stages.archive.floor:
                 self._tested.add(member)
                 for polished in stages.polished(member):
@@ -136,11 +161,22 @@ class _Run:
         criterion, stages = self._criterion, self._stages
         if len(criterion.y) not in self._settings.plain_rows:
             return False
-        best = min([*stages.archive.front, *stages.aside], key=lambda rival: criterion.description_length(rival.nodes))
+        best = min(
+            [*stages.archive.front, *stages.aside],
+            key=lambda rival: criterion.description_length(rival.nodes),
+        )
         is_good = criterion.error(best.nodes) < self._settings.measured_share * criterion.total_error
-        views = [columns_of(best.nodes) or stages.sample.focus, stages.sample.focus, *[[at] for at in stages.sample.focus]]
+        views = [
+            columns_of(best.nodes) or stages.sample.focus,
+            stages.sample.focus,
+            *[[at] for at in stages.sample.focus],
+        ]
         errors = criterion.y - criterion.values(best.nodes)
-        return best.cost <= most_cost and is_good and all(looks_random(criterion.X[:, view], errors) for view in views)
+        return (
+            best.cost <= most_cost
+            and is_good
+            and all(looks_random(criterion.X[:, view], errors) for view in views)
+        )
 
 
 def reviewed(criterion: Criterion, candidates: Sequence[Candidate], settings: Settings) -> Review:
@@ -151,6 +187,11 @@ def reviewed(criterion: Criterion, candidates: Sequence[Candidate], settings: Se
     rivals = [each.nodes for each in archive.nearest_the_front(12)] + [(criterion.objective.constant,)]
     leader = min(rivals, key=criterion.description_length)
     some = slice(None, None, 1 + len(criterion.y) // (NOISE_ROWS + 1))
-    errors, columns = (criterion.y - criterion.values(leader))[some], columns_of(leader) or list(range(criterion.X.shape[1]))
-    is_noisy = neighbour_correlation(criterion.X[some][:, columns[:6]], errors) < 0.3 if len(errors) > 8 else True
+    errors, columns = (
+        (criterion.y - criterion.values(leader))[some],
+        columns_of(leader) or list(range(criterion.X.shape[1])),
+    )
+    is_noisy = (
+        neighbour_correlation(criterion.X[some][:, columns[:6]], errors) < 0.3 if len(errors) > 8 else True
+    )
     return Review(tuple(archive.members), leader, criterion.description_length(leader), is_noisy)

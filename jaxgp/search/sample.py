@@ -20,7 +20,9 @@ from jaxgp.selection.grammar import Candidate, Grammar
 class Sample:
     """`y` and the weights pose a least-squares problem for linear algebra. Fitting uses the objective."""
 
-    def __init__(self, grammar: Grammar, objective: Objective, focus: Sequence[int], settings: Settings) -> None:
+    def __init__(
+        self, grammar: Grammar, objective: Objective, focus: Sequence[int], settings: Settings
+    ) -> None:
         """`focus` has the columns to combine freely."""
         self.grammar, self.objective, self.focus, self.settings = grammar, objective, list(focus), settings
         self.X, self.y, self.root_weights = objective.X, objective.y, objective.root_weights
@@ -51,4 +53,6 @@ class Sample:
 
     def rescaled(self, term: Term) -> Term:
         """The multiple of a term that is nearest the target."""
-        return scale(nearest_multiple(self.values(term) * self.root_weights, self.y * self.root_weights), term)
+        return scale(
+            nearest_multiple(self.values(term) * self.root_weights, self.y * self.root_weights), term
+        )

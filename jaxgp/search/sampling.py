@@ -32,8 +32,12 @@ def sample_for_a_law(
     return _drawn(criterion, Rows(criterion.X, y, weights), leader, size, chances, settings, rng)
 
 
-def fair_sample(criterion: Criterion, leader: Nodes, size: int, settings: Settings, rng: np.random.Generator) -> Sample:
-    return _drawn(criterion, Rows(criterion.X, criterion.y, criterion.weights), leader, size, None, settings, rng)
+def fair_sample(
+    criterion: Criterion, leader: Nodes, size: int, settings: Settings, rng: np.random.Generator
+) -> Sample:
+    return _drawn(
+        criterion, Rows(criterion.X, criterion.y, criterion.weights), leader, size, None, settings, rng
+    )
 
 
 def _drawn(

@@ -57,7 +57,9 @@ class Schedule:
 
     def best(self) -> list[Sequence[Node]]:
         standing = self._standing
-        archive = ParetoArchive(self._evidence.criterion.rounding_error, self._settings, standing.best.members)
+        archive = ParetoArchive(
+            self._evidence.criterion.rounding_error, self._settings, standing.best.members
+        )
         members = [member.nodes for member in archive.nearest_the_front(FINALISTS)]
         favourites = [standing.best.leader, standing.solution.nodes if standing.solution else ()]
         return [*self._finalists[:-1], *members, *self._finalists[-1:], *filter(None, favourites)]
@@ -73,13 +75,19 @@ class Schedule:
     def freeze(self) -> dict[str, Any]:
         """The episode at hand is not stored: it is a pure function, so it can be run again up to here."""
         standings = self._merged.record(), self._at_round_start.record()
-        return {"schedule": json.dumps([self._episodes, self._round_end, self._steps_taken, self._rows, *standings])}
+        return {
+            "schedule": json.dumps(
+                [self._episodes, self._round_end, self._steps_taken, self._rows, *standings]
+            )
+        }
 
     @np.errstate(all="ignore")
     def thaw(self, frozen: dict[str, Any]) -> "Schedule":
         self._episodes, self._round_end, steps_taken, rows, *standings = json.loads(str(frozen["schedule"]))
         self._task.table.led(lambda: self._evidence.restore(rows))
-        self._merged, self._at_round_start = (Standing.from_record(each, self._evidence.grammar) for each in standings)
+        self._merged, self._at_round_start = (
+            Standing.from_record(each, self._evidence.grammar) for each in standings
+        )
         self._standing = self._merged
         for _ in range(steps_taken):
             self.step()
@@ -92,7 +100,9 @@ class Schedule:
         errors = min(standing.least_error, criterion.total_error), float(np.mean(step.errors))
         is_stalled = step.is_plain or is_idle or self._episodes >= settings.most_episodes
         diversity = len(set(step.errors)) / len(step.errors)
-        report = Report(*map(criterion.objective.as_loss, errors), diversity, standing.steps_left <= 0, is_stalled)  # type: ignore[call-arg]
+        report = Report(
+            *map(criterion.objective.as_loss, errors), diversity, standing.steps_left <= 0, is_stalled
+        )  # type: ignore[call-arg]
         return report, step.finalists, standing
 
     def _run(self) -> Iterator[Step]:
@@ -105,7 +115,11 @@ class Schedule:
                     self._merge(step, episode)
                     self._steps_taken += 1
                     if step.review:
-                        self._episodes, self._steps_taken, self._merged = self._episodes + 1, 0, self._standing
+                        self._episodes, self._steps_taken, self._merged = (
+                            self._episodes + 1,
+                            0,
+                            self._standing,
+                        )
                         self._rows = self._evidence.record()
                     if self._episodes and self._standing.steps_left == math.inf:
                         self._workers.wake(episode)
@@ -121,12 +135,18 @@ class Schedule:
         criterion, is_timed = self._evidence.criterion, self._task.deadline < math.inf
         for number in range(self._episodes, self._round_end):
             deadline = time.time() + self._task.deadline - time.monotonic()
-            known = (self._evidence.criterion, self._merged) if is_timed else (criterion, self._at_round_start)
-            yield Episode(known[0], self._settings, known[1], self._task.guesses, number, self._seed, deadline)
+            known = (
+                (self._evidence.criterion, self._merged) if is_timed else (criterion, self._at_round_start)
+            )
+            yield Episode(
+                known[0], self._settings, known[1], self._task.guesses, number, self._seed, deadline
+            )
 
     def _merge(self, step: Step, episode: Episode) -> None:
         evidence, settings, before = self._evidence, self._settings, self._evidence.criterion
-        if step.solution and (not before.is_exact(step.solution.nodes) or evidence.take_in_failures(step.solution.nodes)):
+        if step.solution and (
+            not before.is_exact(step.solution.nodes) or evidence.take_in_failures(step.solution.nodes)
+        ):
             step = step._replace(solution=None)
         if step.review and episode.criterion is not evidence.criterion:
             step = step._replace(review=reviewed(evidence.criterion, step.review.members, settings))
@@ -146,6 +166,10 @@ class Schedule:
     def _reconsider(self) -> None:
         """The criterion has other rows now, so all that was measured on the old ones is void."""
         criterion, old = self._evidence.criterion, self._standing
-        members = ParetoArchive(criterion.rounding_error, self._settings, old.best.members).nearest_the_front(FINALISTS)
+        members = ParetoArchive(criterion.rounding_error, self._settings, old.best.members).nearest_the_front(
+            FINALISTS
+        )
         best = reviewed(criterion, members, self._settings)
-        self._standing = Standing(best if members else Standing().best, criterion.error(best.leader), fruitful=old.fruitful)
+        self._standing = Standing(
+            best if members else Standing().best, criterion.error(best.leader), fruitful=old.fruitful
+        )

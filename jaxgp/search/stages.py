@@ -32,7 +32,9 @@ Found = list[Candidate]
 class Stages:
     """For measured data, the archive ranks formulas by the error to expect on new rows."""
 
-    def __init__(self, sample: Sample, criterion: Criterion, rng: np.random.Generator, is_measured: bool = False) -> None:
+    def __init__(
+        self, sample: Sample, criterion: Criterion, rng: np.random.Generator, is_measured: bool = False
+    ) -> None:
         self.sample, self._criterion, self._rng, self._is_measured = sample, criterion, rng, is_measured
         self._grammar, self._settings = sample.grammar, sample.settings
         self.archive = ParetoArchive(rounding_error(sample.y, sample.objective.weights), sample.settings)
@@ -53,13 +55,22 @@ class Stages:
             return
         sample, library = self._linear, self._library
         yield self._admit(power_laws.products_of_factors(sample, library.factors))
-        outsides = [ONE, power_laws.plain_powers(sample), power_laws.lone_factors(*self._terms(self.archive.front[-1:]))]
+        outsides = [
+            ONE,
+            power_laws.plain_powers(sample),
+            power_laws.lone_factors(*self._terms(self.archive.front[-1:])),
+        ]
         for outside in {outside.shape: outside for outside in outsides}.values():
             for target in (plain := targets(sample, [PLAIN], outside)):
                 yield self._admit(sums.sums(target, library.products, depth=7, width=4))
-            yield self._admit(polynomials.polynomials(sample, TRANSFORMS, outside) + polynomials.rationals(sample, TRANSFORMS, outside))
+            yield self._admit(
+                polynomials.polynomials(sample, TRANSFORMS, outside)
+                + polynomials.rationals(sample, TRANSFORMS, outside)
+            )
             others = targets(sample, TRANSFORMS[1:], outside)
-            yield self._admit([term for target in others for term in sums.sums(target, library.products, depth=4, width=3)])
+            yield self._admit(
+                [term for target in others for term in sums.sums(target, library.products, depth=4, width=3)]
+            )
             for target in plain:
                 yield self._admit(sums.ratios(target, library.products))
         yield self._admit(skeletons(sample, self._rng))
@@ -86,7 +97,9 @@ class Stages:
 
     def extend_curves(self) -> Iterator[Found]:
         """The best formulas with a further feature."""
-        front = sorted(self.archive.front, key=lambda member: self._criterion.description_length(member.nodes))
+        front = sorted(
+            self.archive.front, key=lambda member: self._criterion.description_length(member.nodes)
+        )
         starts = [front[0], *[front[at] for at in self._rng.integers(len(front), size=2)]]
         yield from self._add_features(self.sample, list(dict.fromkeys(starts)), 1)
 
@@ -95,7 +108,9 @@ class Stages:
         if not self._settings.seeding:
             return
         best = [member.nodes for member in self.archive.front[-8:]]
-        remainders = peeling.commonest_remainders(self._linear, best, self._settings.peeled_sites, self._peeled)
+        remainders = peeling.commonest_remainders(
+            self._linear, best, self._settings.peeled_sites, self._peeled
+        )
         remainders += [] if self._peeled else peeling.shifted_by_one(self._linear)
         self._peeled.update(remainder.known.shape for remainder in remainders)
         for rest, put, _ in remainders:
@@ -109,15 +124,21 @@ class Stages:
         """Add up the best terms of different formulas."""
         if self._settings.seeding:
             formulas = self._terms(self.archive.nearest_the_front(60))
-            found = [term for formula in formulas for term in (*expanded(formula).summands, *subterms(formula))]
+            found = [
+                term for formula in formulas for term in (*expanded(formula).summands, *subterms(formula))
+            ]
             yield self._admit(sums.sums_of_found_terms(self._linear, found))
 
     def evolve(self, most_cost: float) -> Found:
         """One generation: edit a few parents in every way, and race the children."""
-        count = max(2, round(self._settings.parents * min(1, (self._settings.exact_rows / len(self.sample.y)) ** 0.3)))
+        count = max(
+            2, round(self._settings.parents * min(1, (self._settings.exact_rows / len(self.sample.y)) ** 0.3))
+        )
         parents = self.archive.parents(count, most_cost, self._rng)
         children, costs = self._breeder.children(parents)
-        is_new = (self._count_tries(children) <= self._settings.tries) & (costs < most_cost + self._settings.overshoot)
+        is_new = (self._count_tries(children) <= self._settings.tries) & (
+            costs < most_cost + self._settings.overshoot
+        )
         found = self._race(children[is_new], costs[is_new], self._settings.heats)
         if self._rng.random() < self._settings.rewriting:
             term = self._grammar.read(parents[0].nodes)
@@ -155,9 +176,13 @@ class Stages:
             return
         for found in curves.curves(sample, self._for_curves(len(self._criterion.y)), starts, depth):
             if sample is not self.sample:
-                self.aside = ParetoArchive(self.archive.floor, self._settings, [*self.aside, *starts, *found]).nearest_the_front(16)
+                self.aside = ParetoArchive(
+                    self.archive.floor, self._settings, [*self.aside, *starts, *found]
+                ).nearest_the_front(16)
                 self.aside.sort(key=lambda member: -member.error)
-                found = self._grammar.fitted([member.nodes for member in self.aside], self.sample.objective, 10, 1e-4)
+                found = self._grammar.fitted(
+                    [member.nodes for member in self.aside], self.sample.objective, 10, 1e-4
+                )
             yield self._keep(found)
 
     def _count_tries(self, population: Population) -> np.ndarray:
@@ -175,7 +200,9 @@ class Stages:
         heats = ((30, 1e-5, 2 * self._settings.heats[-1][2]),)
         return self._race(population, np.array(list(map(self._grammar.cost, terms))), heats)
 
-    def _race(self, population: Population, costs: Float[np.ndarray, " formulas"], heats: Sequence[tuple]) -> Found:
+    def _race(
+        self, population: Population, costs: Float[np.ndarray, " formulas"], heats: Sequence[tuple]
+    ) -> Found:
         """A few steps of fitting for all, more for those nearest the front, and a place for the best."""
         for steps, tolerance, count in heats:
             if not len(population):
@@ -187,6 +214,9 @@ class Stages:
 
     def _keep(self, found: Found) -> Found:
         if self._is_measured:
-            found = [each._replace(error=each.error * self._criterion.risk(each.nodes, self.sample.objective)) for each in found]
+            found = [
+                each._replace(error=each.error * self._criterion.risk(each.nodes, self.sample.objective))
+                for each in found
+            ]
         self.archive.add(found)
         return found

@@ -57,7 +57,9 @@ class Standing(NamedTuple):
             new = new._replace(solution=step.solution, steps_left=steps_of_doubt(step.solution))
         if not (review := step.review):
             return new
-        members = ParetoArchive(criterion.rounding_error, settings, self.best.members + review.members).members
+        members = ParetoArchive(
+            criterion.rounding_error, settings, self.best.members + review.members
+        ).members
         is_fruitful = review.length < self.best.length - settings.progress
         return new._replace(
             best=min(self.best, review, key=lambda each: each.length)._replace(members=tuple(members)),
@@ -67,7 +69,10 @@ class Standing(NamedTuple):
 
     def record(self) -> list[Any]:
         """As plain data."""
-        members = [member and [to_record(member.nodes), *member[1:]] for member in (self.solution, *self.best.members)]
+        members = [
+            member and [to_record(member.nodes), *member[1:]]
+            for member in (self.solution, *self.best.members)
+        ]
         return [members, to_record(self.best.leader), self.best[2:], self.least_error, *self[3:]]
 
     @classmethod

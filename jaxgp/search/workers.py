@@ -25,7 +25,9 @@ class Workers:
         self._options: dict[str, Any] = {"n_jobs": self.count, "batch_size": 1, "pre_dispatch": self.count}
         self._options |= {"return_as": "generator" if backend.supports_return_generator else "list"}
         if isinstance(backend, joblib.parallel.BACKENDS["loky"]):
-            self.count = self._options["n_jobs"] = self._options["pre_dispatch"] = min(self.count, joblib.cpu_count())
+            self.count = self._options["n_jobs"] = self._options["pre_dispatch"] = min(
+                self.count, joblib.cpu_count()
+            )
             self._options |= {"initializer": _serve, "initargs": (os.getpid(),), "max_nbytes": None}
         self._are_waking, self._are_awake, self._is_closed = False, threading.Event(), False
         self._running: Iterator[tuple[int, list[Step]]] = iter(())
@@ -36,7 +38,11 @@ class Workers:
 
         def warm_up() -> None:
             with contextlib.suppress(Exception):  # without workers, the search goes on here
-                list(parallel(joblib.delayed(_steps_of)(episode._replace(deadline=0)) for _ in range(self.count)))
+                list(
+                    parallel(
+                        joblib.delayed(_steps_of)(episode._replace(deadline=0)) for _ in range(self.count)
+                    )
+                )
                 self._are_awake.set()
 
         if self.count > 1 and not self._are_waking:

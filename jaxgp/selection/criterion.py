@@ -26,10 +26,19 @@ class Criterion:
     """Compares formulas on the same rows. It holds no more than those, so it can be sent to a worker."""
 
     def __init__(
-        self, grammar: Grammar, objective: Objective, correlation: float = 0.0, denoised: np.ndarray | None = None
+        self,
+        grammar: Grammar,
+        objective: Objective,
+        correlation: float = 0.0,
+        denoised: np.ndarray | None = None,
     ) -> None:
         """`correlation` is that of neighbouring rows' errors, and `denoised` a target with less noise."""
-        self.grammar, self.objective, self.correlation, self.denoised = grammar, objective, correlation, denoised
+        self.grammar, self.objective, self.correlation, self.denoised = (
+            grammar,
+            objective,
+            correlation,
+            denoised,
+        )
         self.X, self.y, self.weights = objective.X, objective.y, objective.weights
         self.evidence = float(min(len(self.y), MOST_EVIDENCE))
         """How many independent rows they count for."""
@@ -63,7 +72,9 @@ class Criterion:
         if len(self.y) < 2 * (numbers := fitted_numbers(nodes)) + 2 and len(nodes) > 1:
             return False
         nudged = functools.partial(values_of, nodes)
-        return noise.is_exact(self.y, self.values(nodes), numbers, lambda: nudged(self.X * (1 + noise.ROUNDING)))
+        return noise.is_exact(
+            self.y, self.values(nodes), numbers, lambda: nudged(self.X * (1 + noise.ROUNDING))
+        )
 
     def risk(self, nodes: Nodes, objective: Objective | None = None) -> float:
         """How many times larger its error should be on new rows than on those that it was fitted to."""
@@ -85,11 +96,17 @@ class Criterion:
             cost += implausibility(term, linearize(nodes, self.X[:: 1 + len(self.y) // 256]))
         if not (share := variance / self.total_error) < math.inf:
             return math.inf
-        strictness = 1 + STRICTNESS * max(math.log(len(self.y) / 100), 0) * np.interp(share, STRICT_SHARES, [1, 0])
+        strictness = 1 + STRICTNESS * max(math.log(len(self.y) / 100), 0) * np.interp(
+            share, STRICT_SHARES, [1, 0]
+        )
         # Among many columns more formulas fit by chance, so naming one costs more.
         naming = sum(type(node) is int for node in nodes) * max(math.log(self.X.shape[1] / 4), 0)
         spare_rows = max(self.evidence - fitted_numbers(nodes) - 1, 0)
-        return spare_rows / 2 * math.log(share * self._innovation(prediction)) + float(strictness) * cost + naming
+        return (
+            spare_rows / 2 * math.log(share * self._innovation(prediction))
+            + float(strictness) * cost
+            + naming
+        )
 
     def _residuals(self, prediction: np.ndarray) -> np.ndarray:
         weights = self.weights * self.objective.likeliest_noise(prediction).weights(prediction)
@@ -101,4 +118,7 @@ class Criterion:
             return 1.0
         residuals = self._residuals(prediction)
         news = residuals[1:] - self.correlation * residuals[:-1]
-        return float((news @ news + (1 - self.correlation**2) * residuals[0] ** 2 + 1e-300) / (residuals @ residuals + 1e-300))
+        return float(
+            (news @ news + (1 - self.correlation**2) * residuals[0] ** 2 + 1e-300)
+            / (residuals @ residuals + 1e-300)
+        )

@@ -56,7 +56,9 @@ class Evidence:
         narrow = substituted(nodes, *[[used.index(c)] if c in used else [] for c in range(self.table.width)])
         errors = np.nan_to_num(np.abs(criterion.values(nodes) - criterion.y), nan=np.inf)
         most = FAILURE * errors.max() + 1e4 * noise.tolerances(criterion.y).max()
-        failures = self.table.where(lambda rows: ~(np.abs(values_of(narrow, rows.X) - rows.y) <= most), MOST_FAILURES, used)
+        failures = self.table.where(
+            lambda rows: ~(np.abs(values_of(narrow, rows.X) - rows.y) <= most), MOST_FAILURES, used
+        )
         if len(failures := np.setdiff1d(failures, self._numbers)):
             self._chosen = np.union1d(self._chosen, failures)
             self._gather()
@@ -76,7 +78,10 @@ class Evidence:
         if not len(unseen := np.setdiff1d(self.held_out, self.outliers)):
             return []
         seen = self._weighted.take(~np.isin(self._numbers, [*unseen, *self.outliers]))
-        fitted, rows = self._objective.on(seen).fit(self.grammar.pack(formulas), 30, 1e-8)[0], self.table.take(unseen)
+        fitted, rows = (
+            self._objective.on(seen).fit(self.grammar.pack(formulas), 30, 1e-8)[0],
+            self.table.take(unseen),
+        )
         return (population_sums(fitted, rows, self._task.loss)[0] / rows.weights.sum()).tolist()
 
     def _gather(self) -> None:
@@ -91,4 +96,6 @@ class Evidence:
 
     def _criterion_without(self, places: np.ndarray) -> Criterion:
         rows = self._weighted.take(np.delete(np.arange(len(self._numbers)), places))
-        return Criterion(self.grammar, Objective(rows, self._task.loss) if len(places) else self._objective.on(rows))
+        return Criterion(
+            self.grammar, Objective(rows, self._task.loss) if len(places) else self._objective.on(rows)
+        )

@@ -37,14 +37,20 @@ class Result(NamedTuple):
 
 
 @np.errstate(all="ignore")
-def finish(formulas: Sequence[Sequence[Node]], task: Task, holds_out: bool = False, deadline: float = math.inf) -> Result:
+def finish(
+    formulas: Sequence[Sequence[Node]], task: Task, holds_out: bool = False, deadline: float = math.inf
+) -> Result:
     """Past the `deadline`, only the choice is fitted to every row of a long table."""
     evidence = Evidence(task)
-    finalists = _simplified(evidence.grammar, [[evidence.criterion.objective.constant], *formulas, *task.guesses])
+    finalists = _simplified(
+        evidence.grammar, [[evidence.criterion.objective.constant], *formulas, *task.guesses]
+    )
     for nodes in _ranked(evidence.criterion, finalists)[:PRUNED]:
         evidence.take_in_failures(nodes)
     evidence.set_outliers_aside(finalists)
-    finalists = _polished(evidence.criterion, [(evidence.criterion.objective.constant,), *finalists], 10, 1e-4)
+    finalists = _polished(
+        evidence.criterion, [(evidence.criterion.objective.constant,), *finalists], 10, 1e-4
+    )
     criterion = evidence.criterion.allowing_for_correlation(_ranked(evidence.criterion, finalists)[0])
     finalists += _pruned_leaders(criterion, finalists)
     finalists = [without_coincidences(criterion, nodes) for nodes in dict.fromkeys(finalists)]
@@ -54,7 +60,9 @@ def finish(formulas: Sequence[Sequence[Node]], task: Task, holds_out: bool = Fal
     table = task.table
     table.leave_out(evidence.outliers if criterion.objective.is_squared else evidence.outliers[:0])
     if evidence.is_long or len(evidence.outliers) > len(table.left_out):
-        finalists = _on_every_row(criterion, finalists, table, PASSES if evidence.is_long else ROBUST_STEPS, deadline)
+        finalists = _on_every_row(
+            criterion, finalists, table, PASSES if evidence.is_long else ROBUST_STEPS, deadline
+        )
     front = measured(list(dict.fromkeys(written(criterion, nodes) for nodes in finalists)), table, criterion)
     if holds_out and (losses := evidence.held_out_losses([member.nodes for member in front])):
         front = [member._replace(held_out=loss) for member, loss in zip(front, losses, strict=True)]
@@ -84,18 +92,33 @@ def _pruned_leaders(criterion: Criterion, finalists: list[Nodes]) -> list[Nodes]
     """The best formulas and their prunings, fitted with weights for the noise that the very best leaves."""
     best, *_ = finalists = _ranked(criterion, finalists)
     objective, prediction, is_exact = criterion.objective, criterion.values(best), criterion.is_exact(best)
-    likeliest = noise.relative_noise(prediction) if is_exact and objective.is_squared else objective.likeliest_noise(prediction)
-    objective = objective.on(Rows(criterion.X, criterion.y, criterion.weights * likeliest.weights(prediction)))
+    likeliest = (
+        noise.relative_noise(prediction)
+        if is_exact and objective.is_squared
+        else objective.likeliest_noise(prediction)
+    )
+    objective = objective.on(
+        Rows(criterion.X, criterion.y, criterion.weights * likeliest.weights(prediction))
+    )
     refitted = criterion.grammar.fitted(finalists[: 1 if is_exact else REFITTED], objective, 15, 1e-5)
-    leaders = sorted({each.form: each for each in refitted}.values(), key=lambda each: criterion.description_length(each.nodes))
+    leaders = sorted(
+        {each.form: each for each in refitted}.values(),
+        key=lambda each: criterion.description_length(each.nodes),
+    )
     return [step.nodes for leader in leaders[:PRUNED] for step in pruned(criterion, objective, leader)]
 
 
-def _on_every_row(criterion: Criterion, formulas: list[Nodes], table: Table, steps: int, deadline: float) -> list[Nodes]:
+def _on_every_row(
+    criterion: Criterion, formulas: list[Nodes], table: Table, steps: int, deadline: float
+) -> list[Nodes]:
     def fitted(formulas: list[Nodes], tolerance: float, deadline: float) -> list[Nodes]:
         problem = criterion.grammar.pack(formulas), table, criterion.objective.loss
         return _adopted(criterion, formulas, fit_population(*problem, Stop(steps, tolerance), deadline)[0])
 
     choice, *others = _ranked(criterion, formulas)
-    first = [choice] if criterion.is_exact(choice) else fitted([choice], 1e-10, max(deadline, time.monotonic() + 0.5))
+    first = (
+        [choice]
+        if criterion.is_exact(choice)
+        else fitted([choice], 1e-10, max(deadline, time.monotonic() + 0.5))
+    )
     return [*first, *(fitted(others, 1e-7, deadline) if others and time.monotonic() < deadline else others)]

@@ -35,7 +35,9 @@ def measured(formulas: Sequence[Nodes], table: Table, criterion: Criterion) -> l
     """The front of these formulas, by their losses on every row."""
     population, objective = criterion.grammar.pack(formulas), criterion.objective
     squares, grams = population_sums(population, table)
-    losses = (squares if objective.is_squared else population_sums(population, table, objective.loss)[0]) / table.total_weight
+    losses = (
+        squares if objective.is_squared else population_sums(population, table, objective.loss)[0]
+    ) / table.total_weight
     sample, run = table.sample(MOST_ROWS), table.run(MOST_ROWS)
 
     def member(at: int) -> Member:

@@ -62,7 +62,9 @@ class Grammar:
         return [
             at
             for at, node in enumerate(nodes if self.origins else ())
-            if node is _MINUS and type(column := nodes[at + 1]) is int and type(origin := nodes[at + 2]) is Exact
+            if node is _MINUS
+            and type(column := nodes[at + 1]) is int
+            and type(origin := nodes[at + 2]) is Exact
             if origin == self.origins.get(column)
         ]
 
@@ -82,7 +84,9 @@ class Grammar:
         nodes = nodes or self.spell(term)
         linear = sum(isinstance(part.lone_base, Column) and bool(part.numbers) for part in term.summands)
         cost = sum(map(node_cost, nodes)) - prior.LINEAR_DISCOUNT * max(linear - 1, 0)
-        cost += sum(prior.ORIGIN - node_cost(_MINUS) - node_cost(nodes[at + 2]) for at in self.shifts_in(nodes))
+        cost += sum(
+            prior.ORIGIN - node_cost(_MINUS) - node_cost(nodes[at + 2]) for at in self.shifts_in(nodes)
+        )
         if self.rules.costs:
             cost = max(cost + prior.COLUMN * (self.rules.complexity(nodes) - len(nodes)), 0.1 * len(nodes))
         return cost + (prior.UNIT * sum(self.units.numbers_with_units(nodes)) if self.units and nodes else 0)
@@ -158,4 +162,6 @@ def _origin(least: float, greatest: float) -> float:
     span, middle = greatest - least, least / 2 + greatest / 2
     if not 0 < FAR * span < min(abs(least), abs(greatest)) or least * greatest < 0:
         return 0
-    return next(near for digits in range(18) if abs((near := float(f"{middle:.{digits}e}")) - middle) <= span / 2)
+    return next(
+        near for digits in range(18) if abs((near := float(f"{middle:.{digits}e}")) - middle) <= span / 2
+    )

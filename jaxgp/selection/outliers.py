@@ -26,14 +26,19 @@ TRIED_SETS = 3
 
 
 def gross_errors(
-    rows: Rows, objective: Objective, formulas: Sequence[Nodes], criterion_without: Callable[[np.ndarray], Criterion]
+    rows: Rows,
+    objective: Objective,
+    formulas: Sequence[Nodes],
+    criterion_without: Callable[[np.ndarray], Criterion],
 ) -> Int[np.ndarray, " outliers"]:
     """Their places among the rows. `criterion_without(places)` compares formulas on the others."""
     if len(rows.y) < FEWEST_ROWS or not objective.is_centred:
         return np.empty(0, int)
     most = min(1 + int(SHARES[objective.is_squared] * len(rows.y)), MOST_OUTLIERS)
     suspicions = [tuple(_far_rows(rows, nodes, most, SUSPICIOUS_GAP)) for nodes in formulas]
-    for suspects in map(np.array, sorted(set(suspicions) - {()}, key=lambda s: (-suspicions.count(s), s))[:TRIED_SETS]):
+    for suspects in map(
+        np.array, sorted(set(suspicions) - {()}, key=lambda s: (-suspicions.count(s), s))[:TRIED_SETS]
+    ):
         if not _are_scattered(rows.X, suspects):
             continue
         criterion = criterion_without(suspects)

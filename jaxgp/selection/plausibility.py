@@ -21,7 +21,9 @@ def implausibility(term: Term, formula: Linearization) -> float:
     for base, exponent in (factor for inner in subterms(term) for factor in inner.factors):
         cost += prior.LARGE_EXPONENT * math.log(max(abs(exponent) / prior.PLAIN_EXPONENT, 1))
         if isinstance(base, Call):
-            inner = [factor[0] for operand in base.terms for part in subterms(operand) for factor in part.factors]
+            inner = [
+                factor[0] for operand in base.terms for part in subterms(operand) for factor in part.factors
+            ]
             cost += max(map(_nesting_cost, inner), default=0)
         cost += _nesting_cost(base) if type(exponent) is not Exact else 0
     return cost

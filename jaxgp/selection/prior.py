@@ -83,13 +83,27 @@ SHAPES = (
 )
 CURVES = (
     *("1/(1 + z)", "sqrt(1 + z)", "1/sqrt(1 + z)", "(1 + z)**2", "1/(1 + z)**2", "log(z)", "log(1 + z)"),
-    *("exp(z)", "exp(-z)", "exp(z) - 1", "1 - exp(-z)", "1/(exp(z) - 1)", "1/(1 + exp(z))", "1/(1 + exp(-z))"),
+    *(
+        "exp(z)",
+        "exp(-z)",
+        "exp(z) - 1",
+        "1 - exp(-z)",
+        "1/(exp(z) - 1)",
+        "1/(1 + exp(z))",
+        "1/(1 + exp(-z))",
+    ),
     *("sin(z)", "cos(z)", "tanh(z)", "arctan(z)", "arcsin(z)"),
 )
 """Of a power law `z` that is about 1."""
 JOINS = {"u*v": 3, "u/v": 3, "v/u": 1, "v": 3, "u + v": 0.3, "u - v": 0.3, "u**v": 0.1}
 """How a part `u` may take in another, and how often."""
-MODULATIONS = {"u*(1 + a*v)": 3, "u/(1 - a*v)": 3, "u*exp(a*v)": 1, "u*sqrt(1 + a*v)": 0.7, "u/sqrt(1 - a*v)": 0.4}
+MODULATIONS = {
+    "u*(1 + a*v)": 3,
+    "u/(1 - a*v)": 3,
+    "u*exp(a*v)": 1,
+    "u*sqrt(1 + a*v)": 0.7,
+    "u/sqrt(1 - a*v)": 0.4,
+}
 """Ways to vary `u` in proportion to `v`, all alike while `a` is small."""
 
 
@@ -113,7 +127,19 @@ class Atom(NamedTuple):
     """For an atom that means something only in natural units: a quantity, and the range of its size."""
 
 
-COLUMN_POWERS = {1: 1.0, -1: 1.05, 2: 1.5, -2: 1.55, 3: 2.3, -3: 2.5, 0.5: 2.2, -0.5: 2.4, 4: 2.8, -4: 3.2, 5: 3.4}
+COLUMN_POWERS = {
+    1: 1.0,
+    -1: 1.05,
+    2: 1.5,
+    -2: 1.55,
+    3: 2.3,
+    -3: 2.5,
+    0.5: 2.2,
+    -0.5: 2.4,
+    4: 2.8,
+    -4: 3.2,
+    5: 3.4,
+}
 SHIFTED_POWERS = {1: 1.1, 2: 1.5, 3: 2.3, 4: 3.2}
 ATOM_POWERS: dict[float, float] = {1: 0.0, 2: 0.7, -1: 0.7, -2: 1.6}
 _ALONE: dict[float, float] = {1: 0.0}

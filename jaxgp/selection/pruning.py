@@ -125,4 +125,6 @@ def _round_exponents(exponent: float, closeness: float = 1) -> list[float]:
     if type(exponent) is Exact or not abs(exponent) < 100:
         return []
     nearest = [(round(parts * exponent) / parts, reach) for parts, reach in ROUND_EXPONENTS.items()]
-    return list({Exact(value): 0 for value, reach in nearest if value and closeness * abs(value - exponent) < reach})
+    return list(
+        {Exact(value): 0 for value, reach in nearest if value and closeness * abs(value - exponent) < reach}
+    )

@@ -44,7 +44,9 @@ class Probes:
         strays = np.where(draw < 0.3 / X.shape[1], edges, np.where(draw < 0.3, second, first))
         # A column that keeps its sign in the table keeps it here.
         limits = low - 0.2 * np.abs(low), high + 0.2 * np.abs(high)
-        self._X = np.asfortranarray(np.vstack([between.clip(low, high) if X.shape[1] == 1 else between, strays]).clip(*limits))
+        self._X = np.asfortranarray(
+            np.vstack([between.clip(low, high) if X.shape[1] == 1 else between, strays]).clip(*limits)
+        )
         self._grammar, self._rows, self._variance = grammar, len(y), y.var()
         self._middle, self._range = (y.min() + y.max()) / 2, np.ptp(y) if objective.is_centred else np.inf
 

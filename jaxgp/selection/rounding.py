@@ -23,7 +23,10 @@ ROUNDING_LOSS = 1e-8
 
 def is_as_good(criterion: Criterion, other: Nodes, nodes: Nodes) -> bool:
     """Whether another way of writing a formula keeps its values."""
-    change, error = criterion.weights @ (criterion.values(other) - criterion.values(nodes)) ** 2, criterion.error(nodes)
+    change, error = (
+        criterion.weights @ (criterion.values(other) - criterion.values(nodes)) ** 2,
+        criterion.error(nodes),
+    )
     if criterion.is_exact(nodes):
         return criterion.is_exact(other) and change <= 4 * error + criterion.rounding_error / 100
     return change <= ROUNDING_LOSS * error and criterion.error(other) <= (1 + 1e-3) * error
@@ -31,7 +34,10 @@ def is_as_good(criterion: Criterion, other: Nodes, nodes: Nodes) -> bool:
 
 def with_few_digits(criterion: Criterion, form: Nodes, nodes: Nodes) -> Nodes:
     """A form of the formula `nodes`, with no more digits than keep the fit."""
-    return next((short for digits in range(2, 16) if is_as_good(criterion, short := rounded(form, digits), nodes)), form)
+    return next(
+        (short for digits in range(2, 16) if is_as_good(criterion, short := rounded(form, digits), nodes)),
+        form,
+    )
 
 
 def without_coincidences(criterion: Criterion, nodes: Nodes) -> Nodes:
@@ -58,7 +64,9 @@ def without_coincidences(criterion: Criterion, nodes: Nodes) -> Nodes:
 
 def with_ratios(term: Term) -> Term:
     """Only for an exact fit: a measured coefficient near 3/2 may well be something else."""
-    return product(_as_ratio(term.coefficient), [(base, _as_ratio(exponent)) for base, exponent in term.factors])
+    return product(
+        _as_ratio(term.coefficient), [(base, _as_ratio(exponent)) for base, exponent in term.factors]
+    )
 
 
 def _as_ratio(value: float) -> float:

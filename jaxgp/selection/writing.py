@@ -48,5 +48,7 @@ def _fully_expanded(term: Term) -> list[Term]:
 
 def _is_polynomial_in_one_column(term: Term) -> bool:
     factors = [factor for inner in subterms(term) for factor in inner.factors]
-    is_plain = all(exponent in (1, 2, 3, 4, 5) and not hasattr(base, "operator") for base, exponent in factors)
+    is_plain = all(
+        exponent in (1, 2, 3, 4, 5) and not hasattr(base, "operator") for base, exponent in factors
+    )
     return is_plain and len({base.shape for base, _ in factors if isinstance(base, Column)}) == 1

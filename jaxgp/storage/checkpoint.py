@@ -32,12 +32,16 @@ class Checkpoint:
 
     def __init__(self, path: str | os.PathLike, options: str, table: Table, seed: int) -> None:
         self._path, self._started, self._due = Path(path), time.monotonic(), 0.0
-        checksum = table.total(lambda rows: zlib.crc32(np.column_stack(rows[:3]).tobytes(), rows.first % 2**32))
+        checksum = table.total(
+            lambda rows: zlib.crc32(np.column_stack(rows[:3]).tobytes(), rows.first % 2**32)
+        )
         self._run, self._width = f"{options} {table.count} {checksum}", table.width
         self._release = importlib.metadata.version("jaxgp")
         self._stored = self._read() if self._path.exists() else {}
         if not self._stored and not os.access(self._path.parent, os.W_OK):
-            raise ValueError(f"Cannot write the checkpoint {path}: its folder does not exist, or it is read-only")
+            raise ValueError(
+                f"Cannot write the checkpoint {path}: its folder does not exist, or it is read-only"
+            )
         self._is_current = str(self._stored.get("release")) == self._release
         if not self._is_current and not any(name.removeprefix("state.").isdigit() for name in self._stored):
             # Unlike a population, a strategy's own state means something only to the release that froze it.
@@ -64,7 +68,10 @@ class Checkpoint:
             return first, 0, report
         if strategy.thaw:
             return strategy.thaw(first, stored), len(self.history), report
-        leaves = [stored[str(at)].astype(leaf.dtype) if str(at) in stored else leaf for at, leaf in enumerate(self._first)]
+        leaves = [
+            stored[str(at)].astype(leaf.dtype) if str(at) in stored else leaf
+            for at, leaf in enumerate(self._first)
+        ]
         return jax.tree.unflatten(form, leaves), len(self.history), report
 
     def offer(self, state: Any, report: Report, is_last: bool) -> None:
@@ -87,12 +94,16 @@ class Checkpoint:
             with replacing(self._path, binary=True) as file:
                 np.savez(file, **own, **{f"state.{name}": array for name, array in arrays.items()})
         except OSError as error:  # the search in memory is worth more than its copy
-            warnings.warn(f"The search goes on, but its checkpoint is out of date: {error}", RuntimeWarning, 2)
+            warnings.warn(
+                f"The search goes on, but its checkpoint is out of date: {error}", RuntimeWarning, 2
+            )
         self._due = now + max(LEAST_PAUSE, PAUSE_PER_SECOND_WRITING * (time.monotonic() - now))
 
     def _changed_leaves(self, state: Any) -> dict[str, Any]:
         """Which leaves the table out."""
-        return {str(at): leaf for at, leaf in enumerate(jax.tree.leaves(state)) if leaf is not self._first[at]}
+        return {
+            str(at): leaf for at, leaf in enumerate(jax.tree.leaves(state)) if leaf is not self._first[at]
+        }
 
     def _read(self) -> dict[str, Any]:
         try:

@@ -16,10 +16,15 @@ MOST_BYTES = 2**26
 
 
 def write(path: str | os.PathLike, fields: dict[str, Any]) -> None:
-    document = json.loads(json.dumps({"format": FORMAT, "version": VERSION, **fields}, default=_plain))
+    document = plain({"format": FORMAT, "version": VERSION, **fields})
     lines = [f"  {json.dumps(name)}: {_text(value)}" for name, value in signed(document).items()]
     with replacing(path) as file:
         file.write("{\n" + ",\n".join(lines) + "\n}\n")
+
+
+def plain(fields: dict[str, Any]) -> dict[str, Any]:
+    """As JSON would give them back."""
+    return json.loads(json.dumps(fields, default=_plain))
 
 
 def read(path: str | os.PathLike) -> dict[str, Any]:

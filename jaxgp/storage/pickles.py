@@ -10,16 +10,21 @@ _MOVED = {"jaxgp.fitting.losses": "jaxgp.problem.losses", "jaxgp.fitting.rows": 
 """Modules that the pickles of release 0.2 name, which held the estimator's attributes themselves."""
 
 
-def state_of(document: dict[str, Any] | None, attributes: dict[str, Any]) -> dict[str, Any]:
+Record = dict[str, Any]
+
+
+def state_of(document: Record | None, attributes: Record, operators: Record) -> Record:
+    """`operators` are those of the user's own that the document cannot define."""
     # Options may hold lambdas and closures, which `pickle` alone refuses.
-    return {"document": document, "cloudpickle": cloudpickle.dumps(attributes)}
+    return {"document": document, "cloudpickle": cloudpickle.dumps(attributes | {"_operators": operators})}
 
 
-def read(state: dict[str, Any]) -> tuple[dict[str, Any] | None, dict[str, Any]]:
+def read(state: Record) -> tuple[Record | None, Record, Record]:
     """The inverse of `state_of`. Earlier releases had no document, and 0.1 left the attributes bare."""
     if "cloudpickle" not in state:
-        return None, state
-    return state.get("document"), _Unpickler(io.BytesIO(state["cloudpickle"])).load()
+        return None, state, {}
+    attributes = _Unpickler(io.BytesIO(state["cloudpickle"])).load()
+    return state.get("document"), attributes, attributes.pop("_operators", {})
 
 
 class _Unpickler(pickle.Unpickler):

@@ -35,7 +35,9 @@ class Matcher:
         self._on_host = backend_for(device) == "cpu"
         sent = (columns, costs)
         if not self._on_host:
-            sent = jax.device_put((padded(columns, LEAST_ROWS, LEAST_COLUMNS), padded(costs, LEAST_COLUMNS)), device)
+            sent = jax.device_put(
+                (padded(columns, LEAST_ROWS, LEAST_COLUMNS), padded(costs, LEAST_COLUMNS)), device
+            )
         self._columns, self._costs = sent
         self._squares = self._columns * self._columns
 
@@ -120,7 +122,14 @@ def _scored(shares: Any, costs: Any, cost_weight: Any) -> tuple[Any, Any]:
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
 def _search(
-    count: int, width: int, dictionary: Any, weights: Array, aims: Array, bases: Array, cost_weight: Array, reach: Array
+    count: int,
+    width: int,
+    dictionary: Any,
+    weights: Array,
+    aims: Array,
+    bases: Array,
+    cost_weight: Array,
+    reach: Array,
 ) -> tuple[Array, Array, Array]:
     columns, squares, costs = (array[..., :width] for array in dictionary)
     with jax.default_matmul_precision("highest"):  # a GPU's default keeps 10 bits

@@ -11,9 +11,9 @@ from sklearn.linear_model import LinearRegression
 import jaxgp
 import reference
 from jaxgp import GMDHRegressor
-from jaxgp.storage.model_file import signed
 from jaxgp.formulas.digits import shortened
 from jaxgp.gmdh.network import Network, Trend
+from jaxgp.storage.model_file import signed
 
 X, FRESH = reference.table(600), reference.table(200, seed=1)
 

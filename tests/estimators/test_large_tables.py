@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from scipy import optimize
 
 from jaxgp import FormulaRegressor, GMDHRegressor, SymbolicRegressor
-from jaxgp.problem.table import Table
 from jaxgp.gmdh import standardized
+from jaxgp.problem.table import Table
 
 ROWS = 400_000
 

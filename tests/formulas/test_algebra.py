@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 import reference
 from jaxgp import Formula
 from jaxgp.formulas.algebra.arithmetic import from_nodes
-from jaxgp.formulas.nodes import Exact
 from jaxgp.formulas.algebra.rewriting import expanded, factored, thawed, without_nested_fractions
 from jaxgp.formulas.algebra.spelling import Speller
 from jaxgp.formulas.algebra.terms import Column, as_term
+from jaxgp.formulas.nodes import Exact
 from jaxgp_kernels.operators import OPERATORS, Operator, operators_named
 
 NAMES = ("x0", "x1", "x2")

@@ -17,14 +17,13 @@ from jax.tree_util import Partial
 
 import reference
 from jaxgp import Population, evaluate, fitness, refine
-from jaxgp_kernels.backends import HostRows
-from jaxgp_kernels.losses import SQUARED
 from jaxgp_kernels import backends
-from jaxgp_kernels.backends import choosing, per_device, routing
+from jaxgp_kernels.backends import HostRows, choosing, per_device, routing
 from jaxgp_kernels.backends.choosing import backend_for, using_backend
 from jaxgp_kernels.devices import using_devices
 from jaxgp_kernels.encoding import FIXED
 from jaxgp_kernels.gpu import fallback, kernel, primitives
+from jaxgp_kernels.losses import SQUARED
 from jaxgp_kernels.lowering import lower, lower_at_once
 from jaxgp_kernels.operators import OPERATORS
 from jaxgp_kernels.portable import blocks
@@ -158,7 +157,12 @@ def test_a_constant_needs_no_column(accelerated):
     """Sums over a table read only the columns in use."""
     population, nothing = Population.parse(["1.5"], 0, operators="+", length=4), X[:, :0]
     np.testing.assert_array_equal(accelerated(evaluate, population, nothing), np.full((1, len(X)), 1.5))
-    problem = np.asarray(population.tokens), np.asarray(population.constants), HostRows(nothing, Y, WEIGHTS), SQUARED
+    problem = (
+        np.asarray(population.tokens),
+        np.asarray(population.constants),
+        HostRows(nothing, Y, WEIGHTS),
+        SQUARED,
+    )
     _, grams = accelerated(backends.normal_equations, *problem, encoding=population.encoding, capacity=1)
     lines = np.stack([np.ones_like(Y), Y - 1.5])
     np.testing.assert_allclose(grams[0], WEIGHTS * lines @ lines.T, rtol=1e-4)

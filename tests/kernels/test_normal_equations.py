@@ -6,10 +6,9 @@ from scipy.optimize import minimize
 
 import reference
 from jaxgp import Population
-from jaxgp_kernels.backends import HostRows
-from jaxgp_kernels.losses import SQUARED
-from jaxgp_kernels.backends import normal_equations
+from jaxgp_kernels.backends import HostRows, normal_equations
 from jaxgp_kernels.cpu.least_squares import least_squares
+from jaxgp_kernels.losses import SQUARED
 from jaxgp_kernels.tiles import Tiles
 
 X, rng = reference.table(300, 0.5, 2), np.random.default_rng(0)
@@ -20,7 +19,9 @@ TEXTS, OPERATORS = ["1.5*exp(0.7*x0) + 0.5*x1", "x2"], "+ * exp"
 def test_normal_equations_follow_the_constants_in_token_order(x64):
     population = Population.parse(TEXTS, 3, operators=OPERATORS)
     genes = population.tokens, population.constants
-    losses, grams = normal_equations(*genes, HostRows(X, Y, WEIGHTS), SQUARED, encoding=population.encoding, capacity=4)
+    losses, grams = normal_equations(
+        *genes, HostRows(X, Y, WEIGHTS), SQUARED, encoding=population.encoding, capacity=4
+    )
     grown, residual = np.exp(0.7 * X[:, 0]), Y - reference.values(TEXTS[0], X)
     lines = np.array([grown, 1.5 * X[:, 0] * grown, X[:, 1], 0 * Y, residual])
     np.testing.assert_allclose(grams[0], lines * WEIGHTS @ lines.T, rtol=1e-12)

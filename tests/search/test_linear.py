@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
-
 from jaxgp.search.dictionaries.bank import Bank
+
+from jaxgp.fitting.linear import eliminate, orthonormal
 from jaxgp.search.dictionaries.pairs import closing_pairs
 from jaxgp.search.dictionaries.pursuit import pursue
-from jaxgp.fitting.linear import eliminate, orthonormal
 
 ONES = np.ones(100)
 

@@ -66,7 +66,12 @@ def product(coefficient: float, factors: Iterable[Factor]) -> Term:
     if len(exponentials) > 1 or (exponentials and not is_exactly(exponentials[0][1], 1)):
         exponential = call(EXP, add(*[scale(exponent, base.terms[0]) for base, exponent in exponentials]))
         return product(times(coefficient, exponential.coefficient), [*kept, *exponential.factors])
-    if exponentials and type(coefficient) is not Exact and coefficient and _holds_a_number(exponentials[0][0]):
+    if (
+        exponentials
+        and type(coefficient) is not Exact
+        and coefficient
+        and _holds_a_number(exponentials[0][0])
+    ):
         exponential = call(EXP, add(exponentials[0][0].terms[0], Term(math.log(abs(coefficient)))))
         sign = Exact(math.copysign(1, coefficient))
         return product(times(sign, exponential.coefficient), [*kept, *exponential.factors])

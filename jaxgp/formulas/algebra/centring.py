@@ -65,7 +65,9 @@ def _centred_factor(base: Base, exponent: float, is_inner: bool) -> Factor:
     if line := _line(base.terms):
         slope, difference = line
         if abs(slope) == 1 and type(slope) is Exact:
-            return (difference if slope > 0 else Sum([scale(MINUS, part) for part in difference.terms])), exponent
+            return (
+                difference if slope > 0 else Sum([scale(MINUS, part) for part in difference.terms])
+            ), exponent
         if is_exactly(exponent, 2):
             return Sum([_divided(difference, 1 / abs(slope))]), exponent
     return Sum([centred(part, is_inner or not is_exactly(exponent, 1)) for part in base.terms]), exponent
@@ -110,11 +112,15 @@ def _has_width(base: Base, exponent: float) -> bool:
 
 def _level(total: Sum, is_free: bool) -> float:
     """The constant of `bump + constant`, where it can be made 1; else 0."""
-    varied, constant = sorted(total.terms, key=lambda part: not part.factors)[:2] if len(total.terms) == 2 else (ONE, ONE)
+    varied, constant = (
+        sorted(total.terms, key=lambda part: not part.factors)[:2] if len(total.terms) == 2 else (ONE, ONE)
+    )
     if constant.factors or len(varied.factors) != 1 or not (constant.coefficient > 0 < varied.coefficient):
         return 0
     is_bump = _has_width(*varied.factors[0]) or _is_growth(varied)
-    can_change = (is_free and bool(constant.numbers)) or (constant.coefficient == 1 and type(varied.coefficient) is not Exact)
+    can_change = (is_free and bool(constant.numbers)) or (
+        constant.coefficient == 1 and type(varied.coefficient) is not Exact
+    )
     return constant.coefficient if is_bump and can_change else 0
 
 

@@ -44,7 +44,10 @@ def variants(term: Term, changes: Callable[[Term], Iterable[Term]]) -> Iterator[
         for place, inner in enumerate(base.terms):
             for new in variants(inner, changes):
                 terms = *base.terms[:place], new, *base.terms[place + 1 :]
-                yield multiply(rest, power(call(base.operator, *terms) if isinstance(base, Call) else add(*terms), exponent))
+                yield multiply(
+                    rest,
+                    power(call(base.operator, *terms) if isinstance(base, Call) else add(*terms), exponent),
+                )
 
 
 def subterms(term: Term) -> Iterator[Term]:

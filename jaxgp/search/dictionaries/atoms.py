@@ -37,12 +37,20 @@ def atoms_of(sample: Sample) -> Iterator[Priced]:
         elif len(grammar.columns) > sample.settings.focus:
             is_lost = len(grammar.columns) > MOST_OUT_OF_FOCUS
             yield column, prior.OUT_OF_FOCUS, {1: 3.0} if is_lost else prior.COLUMN_POWERS
-    yield from ((grammar.shifted[index], 0.0, prior.SHIFTED_POWERS) for index in focus if index in grammar.origins)
+    yield from (
+        (grammar.shifted[index], 0.0, prior.SHIFTED_POWERS) for index in focus if index in grammar.origins
+    )
     single, double = [*prior.ATOMS], [*prior.PAIR_ATOMS]
     for operator in grammar.own:
-        tables = [(single, prior.OWN_ATOMS), (double, prior.OWN_PAIR_ATOMS)] if operator.arity == 1 else [(double, prior.OWN_BINARY_ATOMS)]
+        tables = (
+            [(single, prior.OWN_ATOMS), (double, prior.OWN_PAIR_ATOMS)]
+            if operator.arity == 1
+            else [(double, prior.OWN_BINARY_ATOMS)]
+        )
         for atoms, texts in tables:
-            atoms += [prior.Atom(text.format(operator), cost, {1: 0.0, -1: 1.0}) for text, cost in texts.items()]
+            atoms += [
+                prior.Atom(text.format(operator), cost, {1: 0.0, -1: 1.0}) for text, cost in texts.items()
+            ]
     for atoms, pairs in (single, zip(focus, focus, strict=True)), (double, itertools.combinations(focus, 2)):
         for i, j in pairs:
             operands = [grammar.columns[i], grammar.columns[j], Term(1 / float(sizes[i] or 1))]

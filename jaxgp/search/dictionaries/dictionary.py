@@ -51,15 +51,21 @@ class Dictionary:
         self._matcher = Matcher(values, self.costs)
 
     @classmethod
-    def of(cls, lines: Lines, costs: Float[np.ndarray, " lines"], build: Callable[[int], Any] = int) -> "Dictionary":
+    def of(
+        cls, lines: Lines, costs: Float[np.ndarray, " lines"], build: Callable[[int], Any] = int
+    ) -> "Dictionary":
         """From float64 values of any size."""
         units = np.abs(lines).max(axis=1)
-        return cls(np.multiply(lines, 1 / units[:, None], dtype=np.float64).astype(np.float32).T, costs, build, units)
+        return cls(
+            np.multiply(lines, 1 / units[:, None], dtype=np.float64).astype(np.float32).T, costs, build, units
+        )
 
     def __len__(self) -> int:
         return len(self.costs)
 
-    def matches(self, queries: Sequence[Query], count: int, cost_weight: float, reach: int = 0) -> list[list[Match]]:
+    def matches(
+        self, queries: Sequence[Query], count: int, cost_weight: float, reach: int = 0
+    ) -> list[list[Match]]:
         """The `count` best for each query, among the first `reach` entries or all.
 
         An entry that costs one more must leave an error smaller by the factor `exp(cost_weight)`.
@@ -80,4 +86,8 @@ def _normalized(query: Query) -> tuple[Vector, Vector, Lines, float] | None:
     target, multiplier, basis = query
     size, residual = np.abs(multiplier).max(), target - (basis @ target) @ basis
     error = float(residual @ residual)
-    return (multiplier / size, residual / error**0.5, basis, error) if 0 < error < np.inf and 0 < size < np.inf else None
+    return (
+        (multiplier / size, residual / error**0.5, basis, error)
+        if 0 < error < np.inf and 0 < size < np.inf
+        else None
+    )

@@ -33,7 +33,9 @@ def broad_factors(sample: Sample, products: Dictionary, size: int) -> Dictionary
     """A few scales of each shape, on many of the cheapest products."""
     smooth = SMOOTH_FACTORS | _own_factors(sample)
     factors = [Factor(text, cost) for text, cost in (smooth | SHARP_FACTORS).items()]
-    factors += [Factor(text, cost + SCALED, typical) for text, cost in smooth.items() for typical in (0.4, 2.0)]
+    factors += [
+        Factor(text, cost + SCALED, typical) for text, cost in smooth.items() for typical in (0.4, 2.0)
+    ]
     factors += [Factor("1 - z", 2.0, largest=largest) for largest in (0.6, 0.95)]
     factors += [Factor("exp(z)", 0.8, largest=1.0), Factor("1 + z", 2.0, 8.0), Factor("1 - z", 2.0, 1.0)]
     cores = slice(1, 1 + size // len(factors))
@@ -48,15 +50,30 @@ def fine_factors(sample: Sample, cores: Sequence[Term], rng: np.random.Generator
         return (low * (high / low) ** ((np.arange(count) + rng.random()) / count)).tolist()
 
     smooth = SMOOTH_FACTORS | _own_factors(sample)
-    factors = [Factor(text, cost + SCALED, typical) for text, cost in smooth.items() for typical in scales(0.02, 20, 12)]
-    factors += [Factor(text, 2.0, typical) for text in ("1 - z", "log(z)") for typical in scales(0.03, 30, 24)]
-    factors += [Factor(text, 2.0, largest=1 - gap) for text in ("1 - z", "arcsin(z)") for gap in scales(0.002, 0.9, 8)]
+    factors = [
+        Factor(text, cost + SCALED, typical)
+        for text, cost in smooth.items()
+        for typical in scales(0.02, 20, 12)
+    ]
+    factors += [
+        Factor(text, 2.0, typical) for text in ("1 - z", "log(z)") for typical in scales(0.03, 30, 24)
+    ]
+    factors += [
+        Factor(text, 2.0, largest=1 - gap) for text in ("1 - z", "arcsin(z)") for gap in scales(0.002, 0.9, 8)
+    ]
     factors += [Factor("exp(z)", 0.8, largest=1.0), Factor("arctan(z)", 2.5), Factor("arcsin(z)", 1.5)]
-    factors += [Factor(text, 2.5, largest=turn - 8) for text in ("sin(z)", "cos(z)") for turn in scales(9, 70, 128)]
+    factors += [
+        Factor(text, 2.5, largest=turn - 8) for text in ("sin(z)", "cos(z)") for turn in scales(9, 70, 128)
+    ]
     cores = cores[: size // len(factors)]
     values = np.array([sample.values(core) for core in cores]).reshape(-1, len(sample.y))
-    sizes, costs = np.abs(values).max(axis=1), np.array([len(sample.grammar.spell(core)) / 2 for core in cores])
-    return _dictionary(sample, factors, (values / sizes[:, None]).astype(np.float32), sizes, costs, cores.__getitem__)
+    sizes, costs = (
+        np.abs(values).max(axis=1),
+        np.array([len(sample.grammar.spell(core)) / 2 for core in cores]),
+    )
+    return _dictionary(
+        sample, factors, (values / sizes[:, None]).astype(np.float32), sizes, costs, cores.__getitem__
+    )
 
 
 def _own_factors(sample: Sample) -> dict[str, float]:

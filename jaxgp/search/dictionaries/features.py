@@ -40,15 +40,25 @@ def feature_dictionaries(sample: Sample) -> list[Dictionary]:
     room = max(sample.settings.feature_cells // len(sample.y) // len(axes), 16)
     bumps = [place for axis in axes for place in _bumps(*axis, room)]
     middles = (np.arange(min(room // 2, MOST_KINKS)) + 0.5) / min(room // 2, MOST_KINKS)
-    kinks = [(axis, x, centre, 1.0) for axis, x in axes for centre in np.unique(np.quantile(x, middles))[1:-1]]
-    ends = [(axis, x, end, sign * np.ptp(x)) for axis, x in axes for end, sign in ((x.min(), -1), (x.max(), 1))]
+    kinks = [
+        (axis, x, centre, 1.0) for axis, x in axes for centre in np.unique(np.quantile(x, middles))[1:-1]
+    ]
+    ends = [
+        (axis, x, end, sign * np.ptp(x)) for axis, x in axes for end, sign in ((x.min(), -1), (x.max(), 1))
+    ]
     decays = [(axis, x, end, span / rate) for axis, x, end, span in ends for rate in RATES]
     kinds = [(text, bumps) for text in (*prior.PEAKS, *prior.STEPS)] + [(text, kinks) for text in prior.KINKS]
     found = [_dictionary(sample, text, places) for text, places in [*kinds, ("exp(z)", decays)] if places]
     positive = [(axis, x) for axis, x in axes if axis.is_positive]
-    powers = [power(scale(geometric_mean(x, -1), axis), exponent) for axis, x in positive for exponent in EXPONENTS]
+    powers = [
+        power(scale(geometric_mean(x, -1), axis), exponent) for axis, x in positive for exponent in EXPONENTS
+    ]
     if powers:
-        found.append(Dictionary.of(np.array(list(map(sample.values, powers))), np.zeros(len(powers)), powers.__getitem__))
+        found.append(
+            Dictionary.of(
+                np.array(list(map(sample.values, powers))), np.zeros(len(powers)), powers.__getitem__
+            )
+        )
     return [dictionary for dictionary in found if sample.grammar.spell(dictionary.entry(0))]
 
 

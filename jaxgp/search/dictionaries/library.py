@@ -29,8 +29,14 @@ class Library:
     def products(self) -> Dictionary:
         bases = [base for formula in self._best() for term in subterms(formula) for base, _ in term.factors]
         atoms = [as_term(base) for base in bases if not isinstance(base, Column)]
-        learned = commonest([atom for atom in atoms if self._sample.grammar.cost(atom) < SHORT], self._settings.learned_atoms)
-        return products(self._sample, learned, max(self._settings.product_cells // self._rows, self._settings.fewest_products))
+        learned = commonest(
+            [atom for atom in atoms if self._sample.grammar.cost(atom) < SHORT], self._settings.learned_atoms
+        )
+        return products(
+            self._sample,
+            learned,
+            max(self._settings.product_cells // self._rows, self._settings.fewest_products),
+        )
 
     @functools.cached_property
     def monomials(self) -> list[Term]:
@@ -45,17 +51,31 @@ class Library:
     @functools.cached_property
     def fine_factors(self) -> Dictionary:
         """On the inner products of the best formulas, and then on the plainest products of all."""
-        learned = commonest([core for formula in self._best() for core in _cores(formula)], self._settings.learned_cores)
-        plain = [term for term in self.monomials if len(term.factors) == 1 or all(abs(e) == 1 for _, e in term.factors)]
-        cores = {core.shape: core for core in [*learned, *plain] if self._sample.grammar.allows(core, is_whole=False)}
-        return fine_factors(self._sample, list(cores.values()), self._rng, self._settings.fine_factor_cells // self._rows)
+        learned = commonest(
+            [core for formula in self._best() for core in _cores(formula)], self._settings.learned_cores
+        )
+        plain = [
+            term
+            for term in self.monomials
+            if len(term.factors) == 1 or all(abs(e) == 1 for _, e in term.factors)
+        ]
+        cores = {
+            core.shape: core
+            for core in [*learned, *plain]
+            if self._sample.grammar.allows(core, is_whole=False)
+        }
+        return fine_factors(
+            self._sample, list(cores.values()), self._rng, self._settings.fine_factor_cells // self._rows
+        )
 
 
 def commonest(terms: Iterable[Term], count: int) -> list[Term]:
     """The last term of each of the `count` commonest forms."""
     terms = list(terms)
     latest = {term.shape: term for term in terms}
-    return [latest[shape] for shape, _ in collections.Counter(term.shape for term in terms).most_common(count)]
+    return [
+        latest[shape] for shape, _ in collections.Counter(term.shape for term in terms).most_common(count)
+    ]
 
 
 def _cores(formula: Term) -> Iterator[Term]:

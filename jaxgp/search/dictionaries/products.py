@@ -41,9 +41,7 @@ def products(sample: Sample, learned: Sequence[Term], size: int) -> Dictionary:
                     lines.append(line / units[-1])
     recipes, totals = _cheapest_products(tuple(atoms), tuple(costs), size * (8 if grammar.units else 1))
     if grammar.units:  # these are the products that a law is made of
-        is_plain = grammar.units.are_plain(
-            np.array(list(map(grammar.unit_of, pieces)))[recipes].sum(axis=1)
-        )
+        is_plain = grammar.units.are_plain(np.array(list(map(grammar.unit_of, pieces)))[recipes].sum(axis=1))
         totals = totals + ODD_UNIT * ~is_plain
         kept = np.argsort(totals, kind="stable")[:size]
         recipes, totals = recipes[kept], totals[kept]

@@ -94,5 +94,8 @@ def pursue(
             visit(picks)
         extend(shorter)
     return [
-        paths[picks] for length in range(depth + 1) for picks in best(length, 3) if paths[picks].error < np.inf
+        paths[picks]
+        for length in range(depth + 1)
+        for picks in best(length, 3)
+        if paths[picks].error < np.inf
     ]

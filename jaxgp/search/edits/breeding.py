@@ -34,14 +34,24 @@ class Breeder:
         self.sample, self.settings, self.library, self.rng = sample, sample.settings, library, rng
         grammar = self.grammar = sample.grammar
         self.like = grammar.pack([(0,)])
-        self.token_costs = np.array([prior.FITTED, 1.0, *map(node_cost, self.like.encoding.operators), prior.COLUMN])
-        others = {f"{op}(u, v)": 1.0 for op in grammar.operators if op.arity == 2 and op.name.isalpha() and op.name != "pow"}
+        self.token_costs = np.array(
+            [prior.FITTED, 1.0, *map(node_cost, self.like.encoding.operators), prior.COLUMN]
+        )
+        others = {
+            f"{op}(u, v)": 1.0
+            for op in grammar.operators
+            if op.arity == 2 and op.name.isalpha() and op.name != "pow"
+        }
         self.shaper, self.joins = Shaper(grammar), Menu.of(grammar, prior.JOINS | others, "uv")
         self.modulations = Menu.of(grammar, prior.MODULATIONS, "uva")
         self.sums = Menu.of(grammar, {"u + a*v": 1}, "uva")
         self.placings = Menu.of(grammar, {"a*v": 1, "a*v + d": 1, "v": 1, "v + d": 1}, "vad")
         self.can_scale, self.can_shift = 0 in self.placings.places, 3 in self.placings.places
-        columns = [grammar.spell(terms[index]) for index in sample.focus for terms in (grammar.columns, grammar.shifted)]
+        columns = [
+            grammar.spell(terms[index])
+            for index in sample.focus
+            for terms in (grammar.columns, grammar.shifted)
+        ]
         monomials = list(map(grammar.spell, library.monomials[:60]))
         self.simple = [*dict.fromkeys(columns), *[nodes for nodes in monomials if len(nodes) > 1]]
         self.simple_values = np.array([values_of(nodes, sample.X) for nodes in self.simple])
@@ -51,12 +61,23 @@ class Breeder:
         """And what each will cost, roughly."""
         pool = self.pool = GenePool(self.like)
         sites = self.sites = Sites(self.sample, parents, pool, self.rng)
-        self.open, self.varied = np.flatnonzero(sites.is_open), np.flatnonzero(sites.is_open & ~sites.is_number)
-        self.stock = Parts.together(Parts(pool.add(self.simple), self.simple_values), sites.parts.take(self.varied))
+        self.open, self.varied = (
+            np.flatnonzero(sites.is_open),
+            np.flatnonzero(sites.is_open & ~sites.is_number),
+        )
+        self.stock = Parts.together(
+            Parts(pool.add(self.simple), self.simple_values), sites.parts.take(self.varied)
+        )
         costs = pool.totals(self.token_costs, self.stock.slices)
         chances = np.exp(-0.25 * costs)
-        chances[len(self.simple) :] *= chances[self.column_count : len(self.simple)].sum() / (chances[len(self.simple) :].sum() + 1e-9) * 1.5
-        chances[: self.column_count] *= 0.5 * chances[self.column_count :].sum() / chances[: self.column_count].sum() + 1e-9
+        chances[len(self.simple) :] *= (
+            chances[self.column_count : len(self.simple)].sum()
+            / (chances[len(self.simple) :].sum() + 1e-9)
+            * 1.5
+        )
+        chances[: self.column_count] *= (
+            0.5 * chances[self.column_count :].sum() / chances[: self.column_count].sum() + 1e-9
+        )
         self.chances = np.cumsum(chances) / chances.sum()
         count = max(self.settings.shape_cells // len(self.sample.y), 400)
         shaped = self.shaper.shaped(pool, self.stock, self._from_stock(count), self.rng)
@@ -74,18 +95,37 @@ class Breeder:
 
     def _pruned(self) -> Edits:
         roots = np.flatnonzero(self.sites.position == 0)
-        found = [(root + at, new) for root, formula in zip(roots, self.sites.formulas, strict=True) for at, new in prunings(formula)]
+        found = [
+            (root + at, new)
+            for root, formula in zip(roots, self.sites.formulas, strict=True)
+            for at, new in prunings(formula)
+        ]
         found = [(site, new) for site, new in found if self.sites.is_open[site]] or [(0, (1.0,))]
         cuts, subtrees = np.array([site for site, _ in found]), [new for _, new in found]
         is_merged = np.array([type(new[0]) is Exact or float in map(type, new[:2]) for new in subtrees])
-        return Edits(cuts, self.pool.add(subtrees), FREE_NUMBER * (is_merged & (self.sites.has_scale | self.sites.has_offset)[cuts]))
+        return Edits(
+            cuts,
+            self.pool.add(subtrees),
+            FREE_NUMBER * (is_merged & (self.sites.has_scale | self.sites.has_offset)[cuts]),
+        )
 
     def _blind(self, parents: int) -> list[Edits]:
         rng, sites, settings = self.rng, self.sites, self.settings
         cuts = rng.choice(self.open, parents * settings.joins)
         count = len(cuts)
-        others = np.where(rng.random(count) < 0.6, self._from_stock(count), rng.integers(len(self.shapes.values), size=count))
-        edits = [self._placed(cuts, self.joins.make(self.pool, self.joins.draw(count, rng), sites.parts.take(cuts), self.shapes.take(others)))]
+        others = np.where(
+            rng.random(count) < 0.6,
+            self._from_stock(count),
+            rng.integers(len(self.shapes.values), size=count),
+        )
+        edits = [
+            self._placed(
+                cuts,
+                self.joins.make(
+                    self.pool, self.joins.draw(count, rng), sites.parts.take(cuts), self.shapes.take(others)
+                ),
+            )
+        ]
         if len(self.varied):
             cuts = rng.choice(self.varied, parents * settings.wraps)
             within = cuts + (rng.random(len(cuts)) * sites.parts.slices[cuts, 1]).astype(int)
@@ -97,17 +137,27 @@ class Breeder:
         """Parts in place of the sites, each times a number and perhaps plus one, as best suits the residual."""
         sites = self.sites
         adjoints, old = sites.adjoints[cuts], sites.parts.values[cuts]
-        is_shifted = self.can_shift & (sites.has_offset[cuts] | (self.rng.random(len(cuts)) < 0.35 if shifts is None else shifts))
+        is_shifted = self.can_shift & (
+            sites.has_offset[cuts] | (self.rng.random(len(cuts)) < 0.35 if shifts is None else shifts)
+        )
         line, target = adjoints * parts.values, adjoints * old + sites.residuals[cuts]
         weight = np.einsum("cr,cr->c", adjoints, adjoints)
         mean, aim = (is_shifted * np.einsum("cr,cr->c", adjoints, each) / weight for each in (line, target))
         line -= mean[:, None] * adjoints
-        a = np.einsum("cr,cr->c", line, target) / np.einsum("cr,cr->c", line, line) if self.can_scale else np.ones(len(cuts))
+        a = (
+            np.einsum("cr,cr->c", line, target) / np.einsum("cr,cr->c", line, line)
+            if self.can_scale
+            else np.ones(len(cuts))
+        )
         kept = np.flatnonzero(np.isfinite(a + mean + aim) & (a != 0))
         chosen = np.searchsorted(self.placings.places, 2 * (not self.can_scale) + is_shifted[kept])
         numbers = self.pool.add_numbers(a[kept]), self.pool.add_numbers((aim - a * mean)[kept])
-        savings = FREE_NUMBER * (1.0 * sites.has_scale[cuts] * self.can_scale + (is_shifted & sites.has_offset[cuts]))
-        return Edits(cuts[kept], self.placings.fill(self.pool, chosen, parts.slices[kept], *numbers), savings[kept])
+        savings = FREE_NUMBER * (
+            1.0 * sites.has_scale[cuts] * self.can_scale + (is_shifted & sites.has_offset[cuts])
+        )
+        return Edits(
+            cuts[kept], self.placings.fill(self.pool, chosen, parts.slices[kept], *numbers), savings[kept]
+        )
 
     def _guided(self, parents: int) -> list[Edits]:
         if not (self.can_scale and self.sums.patterns):
@@ -124,15 +174,31 @@ class Breeder:
         shapes = Dictionary.of(self.shapes.values, self.pool.totals(self.token_costs, self.shapes.slices) / 2)
         reach = len(products) // int(rng.choice([2, 4, 8, 16]))
         by_products, by_shapes = (
-            np.array([(at, match.entry) for at, found in enumerate(d.matches(queries, settings.answers, cost_weight, r)) for match in found], int).reshape(-1, 2).T
+            np.array(
+                [
+                    (at, match.entry)
+                    for at, found in enumerate(d.matches(queries, settings.answers, cost_weight, r))
+                    for match in found
+                ],
+                int,
+            )
+            .reshape(-1, 2)
+            .T
             for d, r in ((products, reach), (shapes, 0))
         )
         if not len(by_products[0]):
             return []
-        spelled = self.pool.add([self.grammar.spell(products.entry(entry)) or (1.0,) for entry in by_products[1].tolist()])
+        spelled = self.pool.add(
+            [self.grammar.spell(products.entry(entry)) or (1.0,) for entry in by_products[1].tolist()]
+        )
         values = products.values[:, by_products[1]].T * products.sizes[by_products[1], None]
-        found, asked = Parts.together(Parts(spelled, values), self.shapes.take(by_shapes[1])), np.concatenate([by_products[0], by_shapes[0]])
-        a = np.array([_coefficient(queries[at], line) for at, line in zip(asked.tolist(), found.values, strict=True)])
+        found, asked = (
+            Parts.together(Parts(spelled, values), self.shapes.take(by_shapes[1])),
+            np.concatenate([by_products[0], by_shapes[0]]),
+        )
+        a = np.array(
+            [_coefficient(queries[at], line) for at, line in zip(asked.tolist(), found.values, strict=True)]
+        )
         cuts, kinds = cuts[asked], np.where(np.isfinite(a), kinds[asked], -1)
         added, modulated, replaced = (np.flatnonzero(kinds == kind) for kind in (ADD, MODULATE, REPLACE))
         edits = [self._placed(cuts[replaced], found.take(replaced), np.zeros(len(replaced), bool))]
@@ -143,7 +209,11 @@ class Breeder:
             bounded = a[twice] / np.maximum(1, 2 * np.abs(a[twice, None] * found.values[twice]).max(axis=1))
             edits.append(self._gently(self.modulations, cuts[twice], found.take(twice), bounded))
             old, new = sites.parts.take(cuts[modulated]), found.take(modulated)
-            edits.append(self._placed(cuts[modulated], self.joins.make(self.pool, np.zeros(len(modulated), int), old, new)))
+            edits.append(
+                self._placed(
+                    cuts[modulated], self.joins.make(self.pool, np.zeros(len(modulated), int), old, new)
+                )
+            )
         return edits
 
     noise_discount = 1.0
@@ -162,7 +232,13 @@ class Breeder:
     def _gently(self, menu: Menu, cuts: Indices, parts: Parts, a: np.ndarray) -> Edits:
         """Starting near the parent makes the first step of the fit the one that was promised."""
         sites, pool = self.sites, self.pool
-        new = menu.fill(pool, menu.draw(len(cuts), self.rng), sites.parts.slices[cuts], parts.slices, pool.add_numbers(0.3 * a))
+        new = menu.fill(
+            pool,
+            menu.draw(len(cuts), self.rng),
+            sites.parts.slices[cuts],
+            parts.slices,
+            pool.add_numbers(0.3 * a),
+        )
         bare = np.flatnonzero(~sites.has_scale[cuts] & (self.rng.random(len(cuts)) < 0.7))
         one = pool.add_numbers(np.ones(len(bare)))
         new[bare] = self.placings.fill(pool, np.zeros(len(bare), int), new[bare], one, one)

@@ -37,7 +37,10 @@ class Menu:
         spelled = [(_spelled(grammar, nodes), weight) for nodes, weight in patterns]
         self.places = [at for at, (nodes, _) in enumerate(spelled) if nodes]
         """Where each stood among the patterns given."""
-        self.patterns, weights = [spelled[at][0] for at in self.places], np.array([spelled[at][1] for at in self.places])
+        self.patterns, weights = (
+            [spelled[at][0] for at in self.places],
+            np.array([spelled[at][1] for at in self.places]),
+        )
         self._chances = np.cumsum(weights) / weights.sum()
 
     @classmethod
@@ -53,7 +56,10 @@ class Menu:
 
     def make(self, pool: GenePool, chosen: Indices, *operands: Parts) -> Parts:
         """The patterns that were drawn, with a line of each of the operands in their slots."""
-        values, bounds = np.empty_like(operands[0].values), np.searchsorted(chosen, range(len(self.patterns) + 1))
+        values, bounds = (
+            np.empty_like(operands[0].values),
+            np.searchsorted(chosen, range(len(self.patterns) + 1)),
+        )
         for nodes, first, last in zip(self.patterns, bounds[:-1], bounds[1:], strict=True):
             if first < last:
                 lines = [operand.values[first:last] for operand in operands]
@@ -65,12 +71,26 @@ class Shaper:
     """Bends parts by the prior's shapes, with numbers drawn to suit each part's own origin and unit."""
 
     def __init__(self, grammar: Grammar) -> None:
-        covered = {node for shape in prior.SHAPES for node in pattern(shape.text, "z") if node in grammar.operators}
-        others = [f"{op}(z)" for op in grammar.operators if op.arity == 1 and op not in covered and op.name != "neg"]
-        lone = [f"{op}(z)" for op in grammar.operators if op.arity == 1 and op.name not in ("neg", "square", "sqrt", "log")]
-        shapes = [*prior.SHAPES, Shape("z", weight=1e-3), *[Shape(text, weight=3 if text in others and grammar.own else 0.2) for text in lone]]
+        covered = {
+            node for shape in prior.SHAPES for node in pattern(shape.text, "z") if node in grammar.operators
+        }
+        others = [
+            f"{op}(z)" for op in grammar.operators if op.arity == 1 and op not in covered and op.name != "neg"
+        ]
+        lone = [
+            f"{op}(z)"
+            for op in grammar.operators
+            if op.arity == 1 and op.name not in ("neg", "square", "sqrt", "log")
+        ]
+        shapes = [
+            *prior.SHAPES,
+            Shape("z", weight=1e-3),
+            *[Shape(text, weight=3 if text in others and grammar.own else 0.2) for text in lone],
+        ]
         shapes += [Shape(text, Argument.SIZED, (0.3, 3), 3 if grammar.own else 0.2) for text in others]
-        patterns = [substituted(pattern(s.text, "z", grammar.own), pattern(s.argument.value, "ukc")) for s in shapes]
+        patterns = [
+            substituted(pattern(s.text, "z", grammar.own), pattern(s.argument.value, "ukc")) for s in shapes
+        ]
         self._menu = Menu(grammar, zip(patterns, [shape.weight for shape in shapes], strict=True))
         self._arguments = np.array([list(Argument).index(shapes[at].argument) for at in self._menu.places])
         self._sizes = np.log([shapes[at].sizes for at in self._menu.places])
@@ -78,8 +98,13 @@ class Shaper:
     def shaped(self, pool: GenePool, parts: Parts, bases: Indices, rng: np.random.Generator) -> Parts:
         """A shape of each of the parts at `bases`, which must be in random order."""
         chosen, u = self._menu.draw(len(bases), rng), parts.values
-        low, high, spread, typical = (figure[bases] for figure in (u.min(axis=1), u.max(axis=1), u.std(axis=1), np.abs(u).mean(axis=1)))
-        size, centre = np.exp(rng.uniform(*self._sizes[chosen].T)), u[bases, rng.integers(u.shape[1], size=len(bases))]
+        low, high, spread, typical = (
+            figure[bases] for figure in (u.min(axis=1), u.max(axis=1), u.std(axis=1), np.abs(u).mean(axis=1))
+        )
+        size, centre = (
+            np.exp(rng.uniform(*self._sizes[chosen].T)),
+            u[bases, rng.integers(u.shape[1], size=len(bases))],
+        )
         numbers = {
             Argument.PLAIN: (size, size),
             Argument.SIZED: (size / np.copysign(typical, low + high), size),
@@ -89,7 +114,9 @@ class Shaper:
             Argument.ABOVE: (size, size * spread - low),
             Argument.BELOW: (size, size * spread + high),
         }
-        k, c = np.array([numbers[argument] for argument in Argument])[self._arguments[chosen], :, np.arange(len(bases))].T
+        k, c = np.array([numbers[argument] for argument in Argument])[
+            self._arguments[chosen], :, np.arange(len(bases))
+        ].T
         return self._menu.make(pool, chosen, parts.take(bases), as_parts(pool, k), as_parts(pool, c))
 
 
@@ -100,5 +127,7 @@ def as_parts(pool: GenePool, numbers: Float[np.ndarray, " count"]) -> Parts:
 def _spelled(grammar: Grammar, nodes: Sequence[Any]) -> Nodes:
     if not grammar.other_operators(nodes):
         return tuple(nodes)
-    slots = [as_term(Column(index, False)) for index in range(1 + max(node for node in nodes if type(node) is int))]
+    slots = [
+        as_term(Column(index, False)) for index in range(1 + max(node for node in nodes if type(node) is int))
+    ]
     return grammar.spell(from_nodes(nodes, slots))

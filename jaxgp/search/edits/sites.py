@@ -19,7 +19,9 @@ _CHAINS = [(OPERATORS["+"], OPERATORS["-"]), (OPERATORS["*"], OPERATORS["/"])]
 class Sites:
     """Every node of every parent, with a line in each array. Adjoints and residuals are weighted."""
 
-    def __init__(self, sample: Sample, parents: Sequence[Candidate], pool: GenePool, rng: np.random.Generator) -> None:
+    def __init__(
+        self, sample: Sample, parents: Sequence[Candidate], pool: GenePool, rng: np.random.Generator
+    ) -> None:
         self.formulas, residuals, is_open = [], [], []
         for parent in parents:
             nodes, view = regrouped(parent.nodes, sample.grammar, rng), sample.near(parent.nodes)
@@ -34,23 +36,33 @@ class Sites:
         starts = genomes[0, 0] + np.arange(len(self.parent))
         self.position = starts - self.genomes[:, 0]
         sizes = np.concatenate([formula.ends for formula in self.formulas]) - self.position
-        self.parts = Parts(np.column_stack([starts, sizes]), np.vstack([formula.values for formula in self.formulas]))
+        self.parts = Parts(
+            np.column_stack([starts, sizes]), np.vstack([formula.values for formula in self.formulas])
+        )
         self.adjoints = np.vstack([formula.adjoints for formula in self.formulas])
-        self.is_number = np.array([isinstance(node, float) for formula in self.formulas for node in formula.nodes])
+        self.is_number = np.array(
+            [isinstance(node, float) for formula in self.formulas for node in formula.nodes]
+        )
         self.is_open = np.concatenate(is_open) & self.adjoints.any(axis=1)
         """Whether an edit may cut here."""
         self.bases = [orthonormal(formula.jacobian) for formula in self.formulas]
         """For each parent, the directions in which fitting can move it."""
-        self.has_offset, self.has_scale = (self._is_spanned(lines) for lines in (self.adjoints, self.adjoints * self.parts.values))
+        self.has_offset, self.has_scale = (
+            self._is_spanned(lines) for lines in (self.adjoints, self.adjoints * self.parts.values)
+        )
         """Whether the parent's numbers can already shift a site's value, and multiply it."""
 
     def basis_outside(self, site: int) -> Lines:
         """The directions in which the numbers outside a site can move its parent."""
         formula, first = self.formulas[self.parent[site]], self.position[site]
-        return orthonormal(formula.adjoints[[at for at in formula.fitted if not first <= at < formula.ends[first]]])
+        return orthonormal(
+            formula.adjoints[[at for at in formula.fitted if not first <= at < formula.ends[first]]]
+        )
 
     def _is_spanned(self, lines: Lines) -> np.ndarray:
-        inside = [np.sum((lines[self.parent == at] @ basis.T) ** 2, axis=1) for at, basis in enumerate(self.bases)]
+        inside = [
+            np.sum((lines[self.parent == at] @ basis.T) ** 2, axis=1) for at, basis in enumerate(self.bases)
+        ]
         return np.concatenate(inside) > (1 - 1e-9) * np.einsum("sr,sr->s", lines, lines)
 
 
@@ -65,7 +77,9 @@ def regrouped(nodes: Nodes, grammar: Grammar, rng: np.random.Generator) -> Nodes
     def operands(at: int, chain: tuple[Operator, Operator], is_inverse: bool) -> list[tuple[bool, Nodes]]:
         if nodes[at] not in chain or at in whole:
             return [(is_inverse, subtree(at))]
-        return operands(at + 1, chain, is_inverse) + operands(ends[at + 1], chain, is_inverse != (nodes[at] is chain[1]))
+        return operands(at + 1, chain, is_inverse) + operands(
+            ends[at + 1], chain, is_inverse != (nodes[at] is chain[1])
+        )
 
     def subtree(at: int) -> Nodes:
         node: Node = nodes[at]
@@ -77,10 +91,22 @@ def regrouped(nodes: Nodes, grammar: Grammar, rng: np.random.Generator) -> Nodes
         parts = sorted(operands(at, chain, False), key=lambda _: next(draws, 0))
         while len(parts) > 1:
             columns = [{n for n in part if type(n) is int} for _, part in parts]
-            pairs = [(i, j) for i in range(len(parts)) for j in range(i)] if by_columns else [(len(parts) - 1, 0)]
-            i, j = min(pairs, key=lambda pair: len(columns[pair[0]] ^ columns[pair[1]]) + len(columns[pair[0]] | columns[pair[1]]) / 4)
-            (a_is_inverse, a), (b_is_inverse, b) = sorted([parts.pop(i), parts.pop(j)], key=lambda part: part[0])
-            parts.insert(int(next(draws, 0) * (len(parts) + 1)), (a_is_inverse, (chain[a_is_inverse != b_is_inverse], *a, *b)))
+            pairs = (
+                [(i, j) for i in range(len(parts)) for j in range(i)] if by_columns else [(len(parts) - 1, 0)]
+            )
+            i, j = min(
+                pairs,
+                key=lambda pair: (
+                    len(columns[pair[0]] ^ columns[pair[1]]) + len(columns[pair[0]] | columns[pair[1]]) / 4
+                ),
+            )
+            (a_is_inverse, a), (b_is_inverse, b) = sorted(
+                [parts.pop(i), parts.pop(j)], key=lambda part: part[0]
+            )
+            parts.insert(
+                int(next(draws, 0) * (len(parts) + 1)),
+                (a_is_inverse, (chain[a_is_inverse != b_is_inverse], *a, *b)),
+            )
         return parts[0][1]
 
     return subtree(0)

@@ -35,12 +35,23 @@ def baselines(sample: Sample) -> list[Term]:
     return terms
 
 
-def curves(sample: Sample, every_row: Sample, starts: Sequence[Candidate], depth: int) -> Iterator[list[Candidate]]:
+def curves(
+    sample: Sample, every_row: Sample, starts: Sequence[Candidate], depth: int
+) -> Iterator[list[Candidate]]:
     """The formulas with each further feature, by a beam search. Periodograms use `every_row`."""
     grammar, dictionaries, beam = sample.grammar, feature_dictionaries(sample), list(starts)
     for _ in range(depth):
-        terms = [term for parent in beam for term in (*_with_a_feature(sample, dictionaries, parent.nodes), *_with_a_wave(every_row, parent.nodes))]
-        found = grammar.fitted(list(map(grammar.spell, grammar.allowed(terms))), sample.objective, STEPS, 1e-4)
+        terms = [
+            term
+            for parent in beam
+            for term in (
+                *_with_a_feature(sample, dictionaries, parent.nodes),
+                *_with_a_wave(every_row, parent.nodes),
+            )
+        ]
+        found = grammar.fitted(
+            list(map(grammar.spell, grammar.allowed(terms))), sample.objective, STEPS, 1e-4
+        )
         yield found
         rows = min(len(sample.y), 200)
         ranked = sorted(found, key=lambda each: rows / 2 * math.log(each.error + 1e-300) + each.cost)

@@ -26,11 +26,18 @@ class FreeExponents:
     def __init__(self, sample: Sample) -> None:
         self.columns = [column for column in sample.focus if not sample.grammar.has_zero[column]]
         objective, width = sample.objective, sample.X.shape[1]
-        wider = objective.on(Rows(np.column_stack([sample.X, sample.logs[:, self.columns]]), objective.y, objective.weights))
-        self.sample = Sample(sample.grammar, wider, sample.focus, sample.settings).aimed_at(sample.y, sample.root_weights)
+        wider = objective.on(
+            Rows(np.column_stack([sample.X, sample.logs[:, self.columns]]), objective.y, objective.weights)
+        )
+        self.sample = Sample(sample.grammar, wider, sample.focus, sample.settings).aimed_at(
+            sample.y, sample.root_weights
+        )
         self._logs = [as_term(Column(width + at, False)) for at in range(len(self.columns))]
         centres = safe_log(sample.X[:, self.columns]).mean(axis=0).tolist()
-        logs = [(OPERATORS["-"], LOG, ABS, column, centre) for column, centre in zip(self.columns, centres, strict=True)]
+        logs = [
+            (OPERATORS["-"], LOG, ABS, column, centre)
+            for column, centre in zip(self.columns, centres, strict=True)
+        ]
         self._meanings = [*[(column,) for column in range(width)], *logs]
 
     def power_law(self, exponents: Sequence[float]) -> Term:
@@ -43,7 +50,9 @@ class FreeExponents:
 
         def loosen(term: Term) -> Term:
             is_chosen = next(turns, room) < room
-            return multiply(scale(1.0, term), self.power_law([1e-3] * len(self.columns))) if is_chosen else term
+            return (
+                multiply(scale(1.0, term), self.power_law([1e-3] * len(self.columns))) if is_chosen else term
+            )
 
         return [rebuilt(formula, loosen)] if self.columns and room > 0 else []
 
@@ -59,7 +68,10 @@ class FreeExponents:
             best = np.argsort(errors, kind="stable")[: times * count]
             if not len(population := population[best[errors[best] < np.inf]]):
                 return []
-        best_terms = [grammar.read(substituted(unpacked(population, at), *self._meanings)) for at in range(len(population))]
+        best_terms = [
+            grammar.read(substituted(unpacked(population, at), *self._meanings))
+            for at in range(len(population))
+        ]
         return [rounded for term in best_terms for rounded in roundings(self.sample, term)]
 
 

@@ -27,7 +27,9 @@ class Remainder(NamedTuple):
     """The rest of the formula, by which to tell remainders apart."""
 
 
-def commonest_remainders(sample: Sample, formulas: Sequence[Nodes], count: int, done: set[int]) -> list[Remainder]:
+def commonest_remainders(
+    sample: Sample, formulas: Sequence[Nodes], count: int, done: set[int]
+) -> list[Remainder]:
     """The remainders that most formulas agree on, but for those whose known part has a form in `done`."""
     options = {each.known: each for nodes in formulas for each in _remainders(sample, nodes)}
     fresh = [known for known in options if known.factors and known.shape not in done]

@@ -73,6 +73,9 @@ def _monomials(sample: Sample, outside: Term, most: int, inverses: bool) -> tupl
         if len(recipes) + len(uncancelled) > most:
             break
         recipes += uncancelled
-    pieces = {(column, sign): power((grammar.columns if inverses else grammar.shifted)[column], Exact(sign)) for column, sign in bases}
+    pieces = {
+        (column, sign): power((grammar.columns if inverses else grammar.shifted)[column], Exact(sign))
+        for column, sign in bases
+    }
     terms = [multiply(*[pieces[base] for base in recipe]) for recipe in recipes]
     return terms, np.array([sample.values(term) for term in terms])

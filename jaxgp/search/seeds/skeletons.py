@@ -23,7 +23,11 @@ def skeletons(sample: Sample, rng: np.random.Generator) -> list[Term]:
         return []
     overall = logs.exponents()[[logs.columns.index(column) for column in columns]]
     spread = np.maximum(sample.logs[:, columns].std(axis=0), 0.5)
-    grammar, sample, most = sample.grammar, free.sample, max(min(MOST_LAWS, CAPACITY // (len(columns) + 1)), 2)
+    grammar, sample, most = (
+        sample.grammar,
+        free.sample,
+        max(min(MOST_LAWS, CAPACITY // (len(columns) + 1)), 2),
+    )
     signed = [column for column in columns if not grammar.columns[column].is_positive]
     curves = [*prior.CURVES, *[f"{operator}(z)" for operator in grammar.own if operator.arity == 1] * 3]
 
@@ -44,11 +48,15 @@ def skeletons(sample: Sample, rng: np.random.Generator) -> list[Term]:
         return add(*map(scale, solve(lines, sample.y * sample.root_weights)[0].tolist(), parts))
 
     def bent() -> Term:
-        return multiply(law(overall), from_nodes(pattern(str(rng.choice(curves)), "z", grammar.own), [small()]))
+        return multiply(
+            law(overall), from_nodes(pattern(str(rng.choice(curves)), "z", grammar.own), [small()])
+        )
 
     kinds = {
         lambda: total(int(rng.integers(2, most + 1))): 0.3,
-        lambda: sample.rescaled(divide(law(overall), add(ONE, *[small() for _ in range(rng.integers(1, most))]))): 0.15,
+        lambda: sample.rescaled(
+            divide(law(overall), add(ONE, *[small() for _ in range(rng.integers(1, most))]))
+        ): 0.15,
         lambda: sample.rescaled(divide(total(2), add(ONE, small()))): 0.1,
         lambda: sample.rescaled(bent()): 0.45,
     }

@@ -35,10 +35,14 @@ def with_lines(sample: Sample, guesses: Sequence[Term]) -> list[Term]:
     return terms
 
 
-def sums(target: Target, dictionary: Dictionary, *, depth: int, width: int, cost_weight: float = COST_WEIGHT) -> list[Term]:
+def sums(
+    target: Target, dictionary: Dictionary, *, depth: int, width: int, cost_weight: float = COST_WEIGHT
+) -> list[Term]:
     """`c + Σ c * g`, with up to `depth` entries `g`."""
     values, root, finish = target
-    paths = pursue(dictionary, values * root, root[None], [root], depth=depth, width=width, cost_weight=cost_weight)
+    paths = pursue(
+        dictionary, values * root, root[None], [root], depth=depth, width=width, cost_weight=cost_weight
+    )
     return [finish(total) for path in paths for total in _with_and_without_constant(dictionary, path)]
 
 

@@ -37,7 +37,9 @@ def least_squares(
 
     def try_step(fits: _Fits) -> _Fits:
         running = jnp.where(fits.is_done[:, None], FIXED, tokens)  # a lone number costs no instruction
-        losses, grams = (s / weight for s in shard.normal_equations(running, fits.trials, loss, capacity=capacity))
+        losses, grams = (
+            s / weight for s in shard.normal_equations(running, fits.trials, loss, capacity=capacity)
+        )
         gains = (losses <= fits.losses) & ~fits.is_done
         grams = jnp.where(gains[:, None, None], grams, fits.grams)
         best = jnp.where(gains[:, None], fits.trials, fits.constants)
