@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from jaxgp.estimators.gmdh import GMDHRegressor
     from jaxgp.estimators.known import FormulaRegressor
     from jaxgp.estimators.loading import load
-    from jaxgp.estimators.symbolic import SymbolicRegressor
+    from jaxgp.estimators.symbolic import OutlierWarning, SymbolicRegressor
     from jaxgp.evolution.strategy import Strategy
     from jaxgp.formulas.formula import Formula
     from jaxgp.genomes.population import Population
@@ -24,6 +24,7 @@ __all__ = [
     "Formula",
     "FormulaRegressor",
     "GMDHRegressor",
+    "OutlierWarning",
     "Population",
     "Strategy",
     "SymbolicRegressor",
@@ -41,6 +42,7 @@ _HOMES = {
     "Formula": "formulas.formula",
     "FormulaRegressor": "estimators.known",
     "GMDHRegressor": "estimators.gmdh",
+    "OutlierWarning": "estimators.symbolic",
     "Population": "genomes.population",
     "Strategy": "evolution.strategy",
     "SymbolicRegressor": "estimators.symbolic",

@@ -192,7 +192,7 @@ class Regressor(RegressorMixin, BaseEstimator):
     def __getstate__(self) -> dict[str, Any]:
         """What a model file would hold is kept as its plain document, and the rest as it is."""
         if not hasattr(self, "columns_"):
-            return pickles.state_of(None, vars(self), {})
+            return pickles.state_of(None, dict(vars(self)), {})
         document, own = model_file.plain(self._document()), self._own_operators()
         opaque = {op.name: op for op in own if not document["definitions"][op.name]}
         restored = vars(type(self).__new__(type(self))._take_up(document, opaque))
@@ -201,6 +201,6 @@ class Regressor(RegressorMixin, BaseEstimator):
     def __setstate__(self, state: dict[str, Any]) -> None:
         defaults = {name: option.default for name, option in inspect.signature(type(self)).parameters.items()}
         document, attributes, operators = pickles.read(state)
-        vars(self).update(defaults | attributes)
+        self.__dict__.update(defaults | attributes)
         if document:
             self._take_up(document, operators)

@@ -21,6 +21,7 @@ from jaxgp.estimators.validation import Inputs, require_choice, require_whole
 from jaxgp.evolution import Report, Strategy, Task
 from jaxgp.evolution.driver import Callback, run
 from jaxgp.formulas.custom import operators_from, own_among
+from jaxgp.formulas.digits import ROWS
 from jaxgp.formulas.formula import Formula
 from jaxgp.formulas.units import Units
 from jaxgp.problem.losses import loss_for
@@ -181,10 +182,12 @@ class SymbolicRegressor(FrontRegressor):
             units = steering.units_from(X_units, y_units, columns)
             task = self._task(table, strategy, units, started + searching, store)
 
+            sample = rows.sample(ROWS)[:2]
+
             def watch(generation: int, state: Any, report: Report) -> bool | None:
                 def describe() -> str:
                     best = Formula(tuple(strategy.best(state)[-1]), columns)
-                    return f"step {generation}, loss {report.best_loss:.4g}: {best.rounded(4)}"
+                    return f"step {generation}, loss {report.best_loss:.4g}: {best.with_digits_for(*sample).rounded()}"
 
                 history.append(np.array(report[:3], float))
                 show(describe)
