@@ -1,4 +1,4 @@
-"""Levenberg-Marquardt with bounds for many problems at once, each step of which may be a pass over a table."""
+"""The Levenberg-Marquardt method for many problems at once, from their normal equations."""
 
 import math
 import time

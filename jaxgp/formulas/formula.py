@@ -19,6 +19,8 @@ from jaxgp.formulas.syntax import is_small_whole, sympy_number
 from jaxgp.tables.names import require_columns
 from jaxgp_kernels.operators import Operator
 
+LARGEST_LOGARITHM = 600
+"""SymPy takes a constant out of `exp`, where one beyond this may overflow, as for a rate in years."""
 _NUMBERED = re.compile(r"x(0|[1-9][0-9]{0,4})")
 
 
@@ -107,6 +109,8 @@ class Formula(Expression):
                 return number(float(np.power(float(operands[0]), float(operands[1]))))
             if operator.name == "pow" and operands[1].is_Float and is_small_whole(2 * float(operands[1])):
                 return operands[0] ** sympy.Rational(int(2 * operands[1]), 2)
+            if operator.name == "exp" and abs(operands[0].as_coeff_Add()[0]) > LARGEST_LOGARITHM:
+                return sympy.exp(sympy.UnevaluatedExpr(operands[0]))
             return operator.sympy(sympy, *operands)
 
         with np.errstate(all="ignore"):

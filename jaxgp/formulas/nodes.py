@@ -1,6 +1,7 @@
 """A formula as a flat sequence of nodes in prefix order."""
 
-from collections.abc import Callable, Sequence
+import functools
+from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 from jaxgp_kernels.operators import Operator
@@ -64,3 +65,18 @@ def columns_of(nodes: Sequence[Node]) -> list[int]:
 def substituted(nodes: Sequence[Node], *operands: Sequence[Node]) -> Nodes:
     """The formula with the nodes of `operands[i]` in place of each column `i`."""
     return tuple(new for node in nodes for new in (operands[node] if type(node) is int else [node]))
+
+
+def typed(nodes: Sequence[Node]) -> tuple:
+    """A formula as a key. Its nodes alone will not do, as Python takes column 1 for the number 1."""
+    return (*nodes, *map(type, nodes))
+
+
+def distinct(formulas: Iterable[Nodes]) -> list[Nodes]:
+    return list({typed(nodes): nodes for nodes in formulas}.values())
+
+
+def cached(function: Callable[[Nodes], T], size: int) -> Callable[[Sequence[Node]], T]:
+    """The function, remembering its results for the last `size` formulas."""
+    remembering = functools.lru_cache(size, typed=True)(lambda *nodes: function(nodes))
+    return lambda nodes: remembering(*nodes)

@@ -15,7 +15,7 @@ from jaxgp.formulas.nodes import Node, Nodes
 from jaxgp.search.archive import ParetoArchive
 from jaxgp.search.episode import Episode, reviewed
 from jaxgp.search.settings import Settings
-from jaxgp.search.standing import Standing, Step
+from jaxgp.search.standing import Review, Standing, Step
 from jaxgp.search.workers import Workers
 from jaxgp.selection.evidence import Evidence
 from jaxgp_kernels.cpu.threads import requested_cores
@@ -43,7 +43,10 @@ class Schedule:
     @np.errstate(all="ignore")
     def __init__(self, task: Task, seed: int, settings: Settings) -> None:
         self._task, self._seed, self._settings = task, seed, settings
-        self._evidence, self._workers = Evidence(task, holds_out=True), Workers(requested_cores())
+        self._evidence, self._workers = (
+            Evidence(task, True, task.deadline - time.monotonic()),
+            Workers(requested_cores()),
+        )
         self._standing = self._merged = self._at_round_start = Standing()
         """Now; after the last whole episode; and after the last whole round."""
         self._episodes = self._round_end = self._steps_taken = 0
@@ -132,15 +135,15 @@ class Schedule:
         return min(max(self._episodes, 1), self._settings.widest_round)
 
     def _round(self) -> Iterator[Episode]:
-        criterion, is_timed = self._evidence.criterion, self._task.deadline < math.inf
+        known = self._known(self._at_round_start)
         for number in range(self._episodes, self._round_end):
-            deadline = time.time() + self._task.deadline - time.monotonic()
-            known = (
-                (self._evidence.criterion, self._merged) if is_timed else (criterion, self._at_round_start)
-            )
-            yield Episode(
-                known[0], self._settings, known[1], self._task.guesses, number, self._seed, deadline
-            )
+            known = self._known(self._merged) if self._task.deadline < math.inf else known
+            yield known._replace(number=number, deadline=time.time() + self._task.deadline - time.monotonic())
+
+    def _known(self, standing: Standing) -> Episode:
+        evidence = self._evidence
+        episode = Episode(evidence.criterion, self._settings, standing, self._task.guesses, 0, self._seed)
+        return episode._replace(noise_kept=evidence.noise_kept if evidence.can_denoise else None)
 
     def _merge(self, step: Step, episode: Episode) -> None:
         evidence, settings, before = self._evidence, self._settings, self._evidence.criterion
@@ -149,27 +152,37 @@ class Schedule:
         ):
             step = step._replace(solution=None)
         if step.review and episode.criterion is not evidence.criterion:
-            step = step._replace(review=reviewed(evidence.criterion, step.review.members, settings))
+            step = step._replace(
+                review=reviewed(evidence.criterion, [each.nodes for each in step.review.members], settings)
+            )
         if evidence.criterion is not before:
             self._reconsider()
         self._standing = self._standing.after(step, evidence.criterion, settings)
         is_last = self._episodes + 1 == self._round_end or self._task.deadline < math.inf
-        if step.review and is_last and time.monotonic() < self._task.deadline and self._revise_the_evidence():
-            self._reconsider()
+        if step.review and is_last and time.monotonic() < self._task.deadline:
+            self._revise_the_evidence()
 
-    def _revise_the_evidence(self) -> bool:
-        evidence, best = self._evidence, self._standing.best
-        front = ParetoArchive(evidence.criterion.rounding_error, self._settings, best.members).front
-        has_new_rows = evidence.take_in_failures(best.leader)
-        return evidence.set_outliers_aside([best.leader, *[member.nodes for member in front]]) or has_new_rows
+    def _revise_the_evidence(self) -> None:
+        evidence, best, before = self._evidence, self._standing.best, self._evidence.criterion
+        front = ParetoArchive(before.rounding_error, self._settings, best.members).front
+        evidence.take_in_failures(best.leader)
+        evidence.set_outliers_aside([best.leader, *[member.nodes for member in front]])
+        may_be_a_law = evidence.noise_kept < 1 or self._episodes < self._settings.patience
+        is_due = (
+            best.is_noisy
+            and may_be_a_law
+            and not self._standing.solution
+            and evidence.gains_from(best.leader)
+        )
+        proposals = evidence.denoise(best.leader) if is_due else []
+        if evidence.criterion is not before:
+            self._reconsider(proposals)
 
-    def _reconsider(self) -> None:
+    def _reconsider(self, proposals: Sequence[Nodes] = ()) -> None:
         """The criterion has other rows now, so all that was measured on the old ones is void."""
         criterion, old = self._evidence.criterion, self._standing
-        members = ParetoArchive(criterion.rounding_error, self._settings, old.best.members).nearest_the_front(
-            FINALISTS
-        )
-        best = reviewed(criterion, members, self._settings)
-        self._standing = Standing(
-            best if members else Standing().best, criterion.error(best.leader), fruitful=old.fruitful
-        )
+        archive = ParetoArchive(criterion.rounding_error, self._settings, old.best.members)
+        formulas = [*proposals, *[member.nodes for member in archive.nearest_the_front(FINALISTS)]]
+        best = reviewed(criterion, formulas, self._settings)
+        error = criterion.error(best.leader)
+        self._standing = Standing(best if formulas else Review(), error, fruitful=old.fruitful)

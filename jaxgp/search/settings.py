@@ -19,13 +19,16 @@ class Settings:
     """Nats by which a new leader must be better for an episode to be fruitful."""
     measured_share: float = 0.02
     """The unexplained share of the variance above which a table is taken for noisy measurements."""
+    law_turn: int = 6
+    """On such a table, one episode in this many still looks for a law."""
     plain_costs: tuple[float, float] = (11, 17)
-    """The costs of laws that need hardly any search, and little, to rule out others if they leave only noise."""
+    """Laws that cost no more and leave only noise end the search after one generation, or after the seeds."""
     plain_rows: range = range(20, 1001)
 
     # Samples
     exact_rows: int = 128
     noisy_rows: tuple[int, ...] = (512, 1024)
+    denoised_rows: int = 256
     measured_rows: int = 2048
     feature_rows: int = 512
     focus: int = 10
@@ -43,6 +46,8 @@ class Settings:
 
     # Seeds
     skeletons: int = 128
+    curve_columns: int = 2
+    """Up to this many columns, a table may be a curve: a sum of features."""
     feature_depth: int = 4
     feature_beam: int = 4
     peeled_sites: int = 3
@@ -67,13 +72,18 @@ class Settings:
     joins: int = 20
     """Blind edits for each parent."""
     overshoot: float = 8
+    """By how much a child may exceed the cap on parents."""
     crowding: float = 0.1
+    """The handicap, as a logarithm of the error, for each better child of the same cost."""
     rewriting: float = 0.25
-    afresh: int = 2
-    caps: tuple = (36, 36)
+    """The share of generations that also try the algebra's rewritings of a parent."""
+    measured_discount: float = 0.1
+    """On `cost_weights`, for measured data, where every gain is small."""
     tries: int = 2
     """How often one genome is fitted, from different numbers."""
     heats: tuple[tuple[int, float, int], ...] = ((8, 1e-2, 64), (40, 1e-3, 18))
     """Steps and tolerance of fitting, and how many children go on."""
     reviewed: int = 32
     """Formulas of an episode that are compared on the criterion's rows."""
+    rivals: int = 12
+    """How many of those, beside the front, may lead."""

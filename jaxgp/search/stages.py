@@ -39,7 +39,7 @@ class Stages:
         self._grammar, self._settings = sample.grammar, sample.settings
         self.archive = ParetoArchive(rounding_error(sample.y, sample.objective.weights), sample.settings)
         self.aside: Found = []
-        """Formulas that were fitted to more rows than the sample, which may be too few to show their worth."""
+        """Formulas fitted to more rows than the sample, which may be too few to show their worth."""
         self._library = Library(sample, lambda: self._terms(self.archive.front), rng)
         self._tries, self._peeled = collections.Counter[int](), set[int]()
 
@@ -51,30 +51,24 @@ class Stages:
         return found + self._admit([*guesses, *sums.straight_lines(sample), *power_laws.power_laws(sample)])
 
     def seed_laws(self) -> Iterator[Found]:
+        """Products of factors, and sums and ratios of products."""
+        if self._settings.seeding:
+            yield self._admit(power_laws.products_of_factors(self._linear, self._library.factors))
+            yield from self._seed_sums(ONE)
+
+    def seed_laws_with_outer_factors(self) -> Iterator[Found]:
+        """The same after dividing out what seems to be a factor of the law, and then the dearer seeds."""
         if not self._settings.seeding:
             return
-        sample, library = self._linear, self._library
-        yield self._admit(power_laws.products_of_factors(sample, library.factors))
-        outsides = [
-            ONE,
+        sample = self._linear
+        outsides = (
             power_laws.plain_powers(sample),
             power_laws.lone_factors(*self._terms(self.archive.front[-1:])),
-        ]
-        for outside in {outside.shape: outside for outside in outsides}.values():
-            for target in (plain := targets(sample, [PLAIN], outside)):
-                yield self._admit(sums.sums(target, library.products, depth=7, width=4))
-            yield self._admit(
-                polynomials.polynomials(sample, TRANSFORMS, outside)
-                + polynomials.rationals(sample, TRANSFORMS, outside)
-            )
-            others = targets(sample, TRANSFORMS[1:], outside)
-            yield self._admit(
-                [term for target in others for term in sums.sums(target, library.products, depth=4, width=3)]
-            )
-            for target in plain:
-                yield self._admit(sums.ratios(target, library.products))
+        )
+        for outside in {outside.shape: outside for outside in outsides if outside.factors}.values():
+            yield from self._seed_sums(outside)
         yield self._admit(skeletons(sample, self._rng))
-        yield self._admit(power_laws.products_of_factors(sample, library.fine_factors))
+        yield self._admit(power_laws.products_of_factors(sample, self._library.fine_factors))
 
     def seed_long_sums(self) -> Iterator[Found]:
         """For measured data, where many small effects add up."""
@@ -149,11 +143,23 @@ class Stages:
     def polished(self, candidate: Candidate) -> Found:
         return self._keep(self._grammar.fitted([candidate.nodes], self.sample.objective, 100, 0))
 
+    def _seed_sums(self, outside: Term) -> Iterator[Found]:
+        sample, products = self._linear, self._library.products
+        for target in (plain := targets(sample, [PLAIN], outside)):
+            yield self._admit(sums.sums(target, products, depth=7, width=4))
+        found = polynomials.polynomials(sample, TRANSFORMS, outside)
+        yield self._admit(found + polynomials.rationals(sample, TRANSFORMS, outside))
+        others = targets(sample, TRANSFORMS[1:], outside)
+        yield self._admit(
+            [term for target in others for term in sums.sums(target, products, depth=4, width=3)]
+        )
+        for target in plain:
+            yield self._admit(sums.ratios(target, products))
+
     @functools.cached_property
     def _breeder(self) -> Breeder:
-        breeder = Breeder(self.sample, self._library, self._rng)
-        breeder.noise_discount = 0.1 if self._is_measured else 1
-        return breeder
+        discount = self._settings.measured_discount if self._is_measured else 1
+        return Breeder(self.sample, self._library, self._rng, discount)
 
     @functools.cached_property
     def _free_exponents(self) -> FreeExponents:

@@ -5,10 +5,12 @@ import math
 
 import numpy as np
 
-from jaxgp.formulas.evaluation import linearize, values_of
-from jaxgp.formulas.nodes import Nodes, fitted_numbers
+from jaxgp.formulas.evaluation import Linearization, linearize, values_of
+from jaxgp.formulas.nodes import Nodes, cached, columns_of, fitted_numbers
 from jaxgp.problem import dependence, noise
 from jaxgp.problem.objective import Objective
+from jaxgp.selection import prior
+from jaxgp.selection.coincidences import coincidence_cost
 from jaxgp.selection.grammar import Grammar
 from jaxgp.selection.plausibility import implausibility
 from jaxgp.selection.risk import Probes, optimism
@@ -17,6 +19,11 @@ MOST_EVIDENCE = 2000
 """More rows than this buy no longer formula: past it, a node must cut the error by a fixed share."""
 MOST_CORRELATION, FEWEST_ROWS = 0.95, 20
 """Errors that are smoother still count as fewer rows, but as no fewer than this."""
+NOISE_LIKE, SYSTEMATIC = 0.3, 0.9
+"""The correlations of neighbouring errors up to which they are mostly noise, and from which none is."""
+NEIGHBOURLY_COLUMNS = 6
+LOOKED_AT = 512
+"""The most rows on which a formula's plausibility is judged."""
 STRICTNESS, STRICT_SHARES = 0.25, (0.01, 0.05)
 """Where many rows leave little unexplained, a law is at stake, and a chance term would spoil it. So costs
 grow by this share for each e-fold of rows past 100, fading out between these unexplained shares."""
@@ -43,8 +50,10 @@ class Criterion:
         self.evidence = float(min(len(self.y), MOST_EVIDENCE))
         """How many independent rows they count for."""
         self.rounding_error = noise.rounding_error(self.y, self.weights)
-        self.values = functools.lru_cache(8)(functools.partial(values_of, X=self.X))
-        self.description_length = functools.lru_cache(512)(self._description_length)
+        self.values = cached(functools.partial(values_of, X=self.X), 8)
+        self.likeliest_noise = cached(lambda nodes: objective.likeliest_noise(self.values(nodes)), 8)
+        self.description_length = cached(self._description_length, 512)
+        self._risk, self._faint = cached(lambda nodes: self.risk(nodes, objective), 512), 0.0
         self.total_error = max(self.error((objective.constant,)), self.rounding_error)
         """That of the best constant."""
         self.probes = Probes(grammar, objective)
@@ -61,7 +70,16 @@ class Criterion:
         new = Criterion(self.grammar, self.objective, min(float(correlations[0]), MOST_CORRELATION))
         left = dependence.autocorrelations(residuals[1:] - new.correlation * residuals[:-1])
         new.evidence = min(self.evidence, max(len(self.y) / dependence.variance_inflation(left), FEWEST_ROWS))
+        new._faint = prior.FAINT if correlations[0] > SYSTEMATIC else 0.0
         return new
+
+    def noise_weighted(self, nodes: Nodes, step: int = 1) -> tuple[Linearization, float]:
+        """A formula on every `step`th row, weighted for even errors; and their size, given all the evidence."""
+        prediction = self.values(nodes)
+        y, roots = self.objective.least_squares_near(prediction)
+        roots = roots * np.sqrt(self.likeliest_noise(nodes).weights(prediction))
+        variance = np.mean((roots * (y - prediction)) ** 2) * len(y[::step]) / self.evidence
+        return linearize(nodes, self.X[::step], roots[::step]), math.sqrt(variance)
 
     def error(self, nodes: Nodes) -> float:
         error = self.objective.error(self.values(nodes))
@@ -76,9 +94,17 @@ class Criterion:
             self.y, self.values(nodes), numbers, lambda: nudged(self.X * (1 + noise.ROUNDING))
         )
 
+    def leaves_noise(self, nodes: Nodes) -> bool:
+        """Whether most of a formula's error is noise, and so unlike that of the nearest rows."""
+        some = slice(None, None, 1 + len(self.y) // (2 * LOOKED_AT))
+        errors, columns = (self.y - self.values(nodes))[some], columns_of(nodes) or range(self.X.shape[1])
+        X = self.X[some][:, list(columns)[:NEIGHBOURLY_COLUMNS]]
+        return len(errors) < FEWEST_ROWS / 2 or noise.neighbour_correlation(X, errors) < NOISE_LIKE
+
     def risk(self, nodes: Nodes, objective: Objective | None = None) -> float:
         """How many times larger its error should be on new rows than on those that it was fitted to."""
-        objective = objective or self.objective
+        if objective is None:
+            return self._risk(nodes)
         formula = linearize(nodes, objective.X)
         return optimism(formula, objective) * self.probes.wildness(nodes, objective.error(formula.prediction))
 
@@ -91,9 +117,10 @@ class Criterion:
         if self.is_exact(nodes):
             variance = 1e-20 * self.rounding_error
         else:
-            variance = max(self.objective.likeliest_noise(prediction).variance, 1e-10 * self.rounding_error)
+            variance = max(self.likeliest_noise(nodes).variance, 1e-10 * self.rounding_error)
             variance *= self.risk(nodes)
-            cost += implausibility(term, linearize(nodes, self.X[:: 1 + len(self.y) // 256]))
+            formula, error = self.noise_weighted(nodes, 1 + len(self.y) // LOOKED_AT)
+            cost += implausibility(term, formula) + coincidence_cost(formula, error)
         if not (share := variance / self.total_error) < math.inf:
             return math.inf
         strictness = 1 + STRICTNESS * max(math.log(len(self.y) / 100), 0) * np.interp(
@@ -102,8 +129,9 @@ class Criterion:
         # Among many columns more formulas fit by chance, so naming one costs more.
         naming = sum(type(node) is int for node in nodes) * max(math.log(self.X.shape[1] / 4), 0)
         spare_rows = max(self.evidence - fitted_numbers(nodes) - 1, 0)
+        faint = 0 if self.is_exact(nodes) else self._faint * (1 - self.correlation) ** 2
         return (
-            spare_rows / 2 * math.log(share * self._innovation(prediction))
+            spare_rows / 2 * math.log(share * self._innovation(prediction) + faint)
             + float(strictness) * cost
             + naming
         )

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxgp.fitting.normal_equations import fit_population
-from jaxgp.formulas.nodes import Node, Nodes
+from jaxgp.formulas.nodes import Node, Nodes, distinct
 from jaxgp.genomes.packing import unpacked
 from jaxgp.genomes.population import Population
 from jaxgp.problem import noise
@@ -25,6 +25,8 @@ from jaxgp_kernels.damping import Stop
 
 REFITTED, PRUNED = 12, 2
 """How many of the best formulas are fitted under the likeliest noise, and how many of those are pruned."""
+SEARCH_FOR_FINISH = 4
+"""About how many times longer than the finish of a long table its search takes."""
 PASSES, ROBUST_STEPS = 8, 300
 """The most steps of fitting on a long table, and under a loss that may converge only linearly."""
 
@@ -41,21 +43,25 @@ def finish(
     formulas: Sequence[Sequence[Node]], task: Task, holds_out: bool = False, deadline: float = math.inf
 ) -> Result:
     """Past the `deadline`, only the choice is fitted to every row of a long table."""
-    evidence = Evidence(task)
+    evidence = Evidence(task, seconds=(deadline - time.monotonic()) * SEARCH_FOR_FINISH)
     finalists = _simplified(
         evidence.grammar, [[evidence.criterion.objective.constant], *formulas, *task.guesses]
     )
     for nodes in _ranked(evidence.criterion, finalists)[:PRUNED]:
         evidence.take_in_failures(nodes)
     evidence.set_outliers_aside(finalists)
+    if evidence.can_denoise and formulas:
+        finalists += _denoise(evidence, tuple(formulas[-1]))
     finalists = _polished(
         evidence.criterion, [(evidence.criterion.objective.constant,), *finalists], 10, 1e-4
     )
     criterion = evidence.criterion.allowing_for_correlation(_ranked(evidence.criterion, finalists)[0])
-    finalists += _pruned_leaders(criterion, finalists)
-    finalists = [without_coincidences(criterion, nodes) for nodes in dict.fromkeys(finalists)]
+    finalists += _pruned_leaders(criterion, finalists, deadline)
+    finalists = [without_coincidences(criterion, nodes) for nodes in _contenders(criterion, finalists)]
     finalists = _polished(criterion, finalists, 60 if criterion.objective.is_squared else ROBUST_STEPS, 1e-10)
-    finalists = unbeaten(criterion, {nodes: criterion.error(nodes) for nodes in finalists})
+    finalists = [
+        finalists[at] for at in unbeaten(criterion, finalists, list(map(criterion.error, finalists)))
+    ]
     # Squared error has no defence against gross errors. Another loss is the user's own word on them.
     table = task.table
     table.leave_out(evidence.outliers if criterion.objective.is_squared else evidence.outliers[:0])
@@ -63,18 +69,37 @@ def finish(
         finalists = _on_every_row(
             criterion, finalists, table, PASSES if evidence.is_long else ROBUST_STEPS, deadline
         )
-    front = measured(list(dict.fromkeys(written(criterion, nodes) for nodes in finalists)), table, criterion)
+    front = measured(distinct(written(criterion, nodes) for nodes in finalists), table, criterion)
     if holds_out and (losses := evidence.held_out_losses([member.nodes for member in front])):
         front = [member._replace(held_out=loss) for member, loss in zip(front, losses, strict=True)]
     return Result(front, task.table.users_numbers(evidence.outliers))
+
+
+def _denoise(evidence: Evidence, favourite: Nodes) -> list[Nodes]:
+    """Bring in the whole table, near the strategy's favourite, unless that leaves no noise to remove."""
+    criterion = evidence.criterion
+    if (
+        not criterion.error(favourite) < math.inf
+        or criterion.is_exact(favourite)
+        or not criterion.leaves_noise(favourite)
+    ):
+        return []
+    evidence.look_closely_at(favourite)
+    return evidence.denoise(favourite)
 
 
 def _ranked(criterion: Criterion, formulas: Iterable[Nodes]) -> list[Nodes]:
     return sorted(formulas, key=criterion.description_length)
 
 
+def _contenders(criterion: Criterion, formulas: list[Nodes]) -> list[Nodes]:
+    """The front, and the best few that it hides."""
+    front = unbeaten(criterion, formulas, list(map(criterion.error, formulas)))
+    return distinct([*[formulas[at] for at in front], *_ranked(criterion, formulas)[:REFITTED]])
+
+
 def _simplified(grammar: Grammar, formulas: Iterable[Sequence[Node]]) -> list[Nodes]:
-    return list(dict.fromkeys(found.nodes for nodes in formulas if (found := grammar.candidate(nodes))))
+    return distinct(found.nodes for nodes in formulas if (found := grammar.candidate(nodes)))
 
 
 def _polished(criterion: Criterion, formulas: list[Nodes], steps: int, tolerance: float) -> list[Nodes]:
@@ -88,7 +113,7 @@ def _adopted(criterion: Criterion, formulas: list[Nodes], fitted: Population) ->
     return _simplified(criterion.grammar, new)
 
 
-def _pruned_leaders(criterion: Criterion, finalists: list[Nodes]) -> list[Nodes]:
+def _pruned_leaders(criterion: Criterion, finalists: list[Nodes], deadline: float) -> list[Nodes]:
     """The best formulas and their prunings, fitted with weights for the noise that the very best leaves."""
     best, *_ = finalists = _ranked(criterion, finalists)
     objective, prediction, is_exact = criterion.objective, criterion.values(best), criterion.is_exact(best)
@@ -105,7 +130,7 @@ def _pruned_leaders(criterion: Criterion, finalists: list[Nodes]) -> list[Nodes]
         {each.form: each for each in refitted}.values(),
         key=lambda each: criterion.description_length(each.nodes),
     )
-    return [step.nodes for leader in leaders[:PRUNED] for step in pruned(criterion, objective, leader)]
+    return [step.nodes for leader in leaders[:PRUNED] for step in pruned(criterion, objective, leader, deadline)]
 
 
 def _on_every_row(

@@ -51,25 +51,28 @@ def measured(formulas: Sequence[Nodes], table: Table, criterion: Criterion) -> l
         length = criterion.description_length(nodes)
         return Member(nodes, float(losses[at]), float(1 - unexplained), length, covariance.uncertainty)
 
-    front = unbeaten(criterion, dict(zip(formulas, losses.tolist(), strict=True)))
-    return [member(formulas.index(nodes)) for nodes in front]
+    return list(map(member, unbeaten(criterion, formulas, losses.tolist())))
 
 
-def unbeaten(criterion: Criterion, losses: dict[Nodes, float]) -> list[Nodes]:
-    """The formulas that fit better than every simpler one, less any that would hide the best described."""
-    size = criterion.grammar.rules.complexity
-    flat = min((loss for nodes, loss in losses.items() if isinstance(nodes[0], float)), default=1e300)
-    lengths = {nodes: criterion.description_length(nodes) for nodes, loss in losses.items() if loss <= flat}
+def unbeaten(criterion: Criterion, formulas: Sequence[Nodes], losses: Sequence[float]) -> list[int]:
+    """Which formulas fit better than every simpler one, less any that would hide the best described."""
+    sizes = list(map(criterion.grammar.rules.complexity, formulas))
+    flat = min(
+        (losses[at] for at, nodes in enumerate(formulas) if isinstance(nodes[0], float)), default=1e300
+    )
+    lengths = {
+        at: criterion.description_length(formulas[at]) for at, loss in enumerate(losses) if loss <= flat
+    }
     chosen = min(lengths, key=lengths.__getitem__)
-    front: list[Nodes] = []
-    for nodes in sorted(lengths, key=lambda nodes: (size(nodes), lengths[nodes])):
-        if nodes is not chosen and size(nodes) <= size(chosen) and losses[nodes] <= losses[chosen]:
+    front: list[int] = []
+    for at in sorted(lengths, key=lambda at: (sizes[at], lengths[at])):
+        if at != chosen and sizes[at] <= sizes[chosen] and losses[at] <= losses[chosen]:
             continue
-        if size(nodes) > size(chosen) and _is_overfitted(criterion, nodes, chosen):
+        if sizes[at] > sizes[chosen] and _is_overfitted(criterion, formulas[at], formulas[chosen]):
             continue
-        if not front or (size(nodes) > size(front[-1]) and losses[nodes] < losses[front[-1]]):
-            front.append(nodes)
-        if nodes is chosen and criterion.is_exact(chosen):
+        if not front or (sizes[at] > sizes[front[-1]] and losses[at] < losses[front[-1]]):
+            front.append(at)
+        if at == chosen and criterion.is_exact(formulas[chosen]):
             break
     return front
 

@@ -1,15 +1,16 @@
 """What a task's formulas may be made of, their simplest form, and what each costs."""
 
+import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from jaxgp.formulas.algebra.arithmetic import from_nodes
 from jaxgp.formulas.algebra.rewriting import factored, rebuilt, snapped, without_nested_fractions
 from jaxgp.formulas.algebra.spelling import Speller
 from jaxgp.formulas.algebra.terms import Column, Term, as_term
 from jaxgp.formulas.custom import own_among
-from jaxgp.formulas.nodes import Exact, Node, Nodes, arity
+from jaxgp.formulas.nodes import Exact, Node, Nodes, arity, cached
 from jaxgp.genomes.packing import packed, unpacked
 from jaxgp.genomes.population import Population
 from jaxgp.problem.objective import Objective
@@ -19,6 +20,7 @@ from jaxgp_kernels.operators import OPERATORS, Operator
 
 FAR = 3
 """A column is also counted from a nearby origin once it lies this many of its ranges from 0."""
+REMEMBERED = 256
 _MINUS = OPERATORS["-"]
 
 
@@ -48,9 +50,16 @@ class Grammar:
         ]
         """Each column less its origin, if it has one. In those terms, a formula's numbers do not cancel."""
         self._meanings = self.columns + self.shifted
-
-    def read(self, nodes: Sequence[Node]) -> Term:
+        self.read = cached(self._read, REMEMBERED)
         """The formula in normal form."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "read"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state, read=cached(self._read, REMEMBERED))
+
+    def _read(self, nodes: Sequence[Node]) -> Term:
         if places := self.shifts_in(nodes):
             nodes = list(nodes)
             for at in reversed(places):
@@ -87,6 +96,8 @@ class Grammar:
         cost += sum(
             prior.ORIGIN - node_cost(_MINUS) - node_cost(nodes[at + 2]) for at in self.shifts_in(nodes)
         )
+        if len(term.summands) > 1:
+            cost -= self._savings_on_like_terms(term.summands)
         if self.rules.costs:
             cost = max(cost + prior.COLUMN * (self.rules.complexity(nodes) - len(nodes)), 0.1 * len(nodes))
         return cost + (prior.UNIT * sum(self.units.numbers_with_units(nodes)) if self.units and nodes else 0)
@@ -112,7 +123,7 @@ class Grammar:
         return self.candidates(*objective.fit(self.pack(formulas), steps, tolerance)) if formulas else []
 
     def allowed(self, terms: Iterable[Term], reach: float = 0.1) -> list[Term]:
-        """Those that obey. One that is too complex may do so once coefficients within `reach` of 1 are gone."""
+        """Those that obey. One that is too complex may, once coefficients within `reach` of 1 are gone."""
 
         def forms(term: Term) -> Iterator[Term]:
             yield term
@@ -144,6 +155,11 @@ class Grammar:
 
     def unit_of(self, term: Term) -> float:
         return self.units.of(self.spell_freely(term)) if self.units else 0.0
+
+    def _savings_on_like_terms(self, summands: Sequence[Term]) -> float:
+        repeats = [later for earlier, later in itertools.pairwise(summands) if earlier.shape == later.shape]
+        prices = [self.cost(part) - prior.FITTED * len(part.numbers) for part in repeats]
+        return sum(max(price + node_cost(_MINUS) - prior.LIKE_TERM, 0) for price in prices)
 
     def _obeys(self, nodes: Sequence[Node], is_whole: bool) -> bool:
         return 0 < self.rules.complexity(nodes) <= self.max_size and self.rules.allow(nodes, is_whole)

@@ -74,7 +74,7 @@ def _far_rows(rows: Rows, nodes: Nodes, most: int, gap: float) -> Int[np.ndarray
 
 
 def _are_scattered(X: np.ndarray, suspects: np.ndarray) -> bool:
-    """Whether sound rows surround them. Rows that lie together, or apart from all, may show something real."""
+    """Whether sound rows surround them. Rows that lie together, or apart, may show something real."""
     others = np.delete(X, suspects, axis=0)
     low, high = others.min(axis=0), others.max(axis=0)
     is_inside = np.abs(X[suspects] - (low + high) / 2) <= (0.5 + REACH) * (high - low)

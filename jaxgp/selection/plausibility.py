@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from jaxgp.formulas.algebra.rewriting import subterms
-from jaxgp.formulas.algebra.terms import Base, Call, Term
+from jaxgp.formulas.algebra.terms import EXP, Base, Call, Column, Sum, Term
 from jaxgp.formulas.evaluation import Linearization
 from jaxgp.formulas.nodes import Exact
 from jaxgp.selection import prior
@@ -20,7 +20,10 @@ def implausibility(term: Term, formula: Linearization) -> float:
     cost = prior.CANCELLATION * math.log(max(cancellation(formula) / prior.PLAIN_CANCELLATION, 1))
     for base, exponent in (factor for inner in subterms(term) for factor in inner.factors):
         cost += prior.LARGE_EXPONENT * math.log(max(abs(exponent) / prior.PLAIN_EXPONENT, 1))
+        if isinstance(base, Sum) and type(exponent) is Exact and abs(exponent) not in prior.USUAL_POWERS:
+            cost += prior.ODD_POWER
         if isinstance(base, Call):
+            cost -= prior.PLAIN_ARGUMENT * _is_textbook(base)
             inner = [
                 factor[0] for operand in base.terms for part in subterms(operand) for factor in part.factors
             ]
@@ -40,6 +43,18 @@ def cancellation(formula: Linearization) -> float:
         whole, *sides = np.linalg.norm(values[[at, at + 1, ends[at + 1]]] * adjoints[at], axis=1)
         most = max(most, min(sides) / whole) if whole > 0 else most
     return most if most < math.inf else 1.0
+
+
+def _is_textbook(function: Call) -> bool:
+    """Whether it is a wave, an exponential or a Gaussian in one column, with a fitted scale."""
+    varied = [part for part in function.terms[0].summands if part.factors]
+    if function.operator not in (EXP, *WAVES) or len(varied) != 1 or len(varied[0].factors) != 1:
+        return False
+    (base, exponent), has_scale = varied[0].factors[0], type(varied[0].coefficient) is not Exact
+    if function.operator is EXP and exponent == 2 and isinstance(base, Sum):
+        inner = [part.lone_base for part in base.terms if part.factors]
+        return len(inner) == 1 and isinstance(inner[0], Column) and len(function.numbers) > 1
+    return isinstance(base, Column) and exponent == 1 and has_scale
 
 
 def _is_affine(node: object) -> bool:

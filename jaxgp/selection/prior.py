@@ -23,6 +23,8 @@ UNIT = 2.0
 """On top of a fitted number that must have a unit."""
 LINEAR_DISCOUNT = 2.75
 """Off each further term of a linear model: there are few such terms to try, so few fit by chance."""
+LIKE_TERM = 1.7
+"""Besides its numbers, for a term with the form of an earlier one, such as a second decay."""
 SHORT = 13.0
 """The cost up to which a part of a good formula is likely to be a part of the law."""
 
@@ -32,6 +34,15 @@ PLAIN_EXPONENT, LARGE_EXPONENT = 5, 5.0
 """The size up to which a fitted exponent is plain, and the cost of each e-fold beyond."""
 NESTED_FUNCTION, NESTED_WAVE = 1.5, 5.0
 """For a function, or a fitted power, of another; and for any function of a wave."""
+ODD_POWER, USUAL_POWERS = 2.0, (0.5, 1, 1.5, 2)
+"""For any other round power of a sum."""
+PLAIN_ARGUMENT = 1.2
+"""Off a decay, a wave or a peak along one column, which keeps its form in any unit and from any origin."""
+COINCIDENCE, PINNED = 3.2, (0.004, 0.03)
+"""For a formula that needs a column's or the target's unit to be what it is. The cost is nothing where the
+rows pin that scale down to the first relative standard error, and in full from the second."""
+FAINT = 1e-6
+"""A systematic error with this share of the variance is not worth a longer formula, unless that is exact."""
 PLAIN_CANCELLATION, CANCELLATION = 8, 3.0
 """How many times larger than their sum its terms may be, and the cost of each e-fold beyond."""
 

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import time
 from collections.abc import Iterator
 
 import numpy as np
@@ -17,7 +18,7 @@ from jaxgp.selection.criterion import Criterion
 from jaxgp.selection.grammar import Candidate
 from jaxgp_kernels.operators import OPERATORS, Operator
 
-NEAR_ONE = 0.1
+NEAR_ONE, STRAIGHT = 0.1, 0.999
 ROUND_EXPONENTS = {1: 0.3, 2: 0.1, 3: 0.004, 4: 0.002}
 """For each denominator, how far an exponent may be moved to such a fraction."""
 FINALISTS = 4
@@ -25,7 +26,7 @@ FINALISTS = 4
 _PLUS, _MINUS, _TIMES, _POWER, _SIN, _COS = (OPERATORS[name] for name in ("+", "-", "*", "pow", "sin", "cos"))
 
 
-def pruned(criterion: Criterion, objective: Objective, candidate: Candidate) -> list[Candidate]:
+def pruned(criterion: Criterion, objective: Objective, candidate: Candidate, deadline: float = math.inf) -> list[Candidate]:
     """The steps of greedy pruning, for as long as the description gets shorter. Fits use `objective`."""
     grammar, floor = criterion.grammar, noise.rounding_error(objective.y, objective.weights)
     steps, shortest = [candidate], criterion.description_length(candidate.nodes)
@@ -46,6 +47,8 @@ def pruned(criterion: Criterion, objective: Objective, candidate: Candidate) -> 
             return steps
         steps.append(rivals[int(np.argmin(lengths))])
         shortest = min(lengths)
+        if time.monotonic() > deadline:
+            return steps
 
 
 def prunings(formula: Linearization) -> Iterator[tuple[int, Nodes]]:
@@ -68,9 +71,20 @@ def prunings(formula: Linearization) -> Iterator[tuple[int, Nodes]]:
             inner = weights[at] * values[at + 1]
             multiple = float(inner @ values[at] / (inner @ values[at + 1]))
             yield from [(at, (_TIMES, multiple, *left))] if math.isfinite(multiple) else ()
+            yield from _tangent(at, left, weights[at], values[at + 1], values[at])
             yield from [(at, left)] if node.recipe or node.arity == 2 else ()  # one may undo another
         if node is _POWER and type(exponent := nodes[ends[at + 1]]) is float:
             yield from ((ends[at + 1], (new,)) for new in _round_exponents(exponent))
+
+
+def _tangent(
+    at: int, operand: Nodes, weights: np.ndarray, x: np.ndarray, y: np.ndarray
+) -> Iterator[tuple[int, Nodes]]:
+    """A line in place of a function, where that is nearly straight."""
+    (dx, x0), (dy, y0) = ((line - (mean := weights @ line / weights.sum()), mean) for line in (x, y))
+    xx, xy, yy = weights @ (dx * dx), weights @ (dx * dy), weights @ (dy * dy)
+    if xy * xy > STRAIGHT * xx * yy:
+        yield at, (_PLUS, _TIMES, float(xy / xx), *operand, float(y0 - xy / xx * x0))
 
 
 def rewritings(term: Term) -> Iterator[Term]:

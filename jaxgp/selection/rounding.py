@@ -4,19 +4,18 @@ import math
 
 import numpy as np
 
-from jaxgp.fitting.linear import orthonormal
-from jaxgp.formulas.algebra.arithmetic import add, product
-from jaxgp.formulas.algebra.rewriting import expanded, with_free_coefficient
-from jaxgp.formulas.algebra.terms import Sum, Term
-from jaxgp.formulas.evaluation import linearize, values_of
+from jaxgp.formulas.algebra.arithmetic import product
+from jaxgp.formulas.algebra.terms import Term
 from jaxgp.formulas.nodes import Exact, Nodes, rounded
+from jaxgp.selection.coincidences import coincidence_cost, loose_scales
 from jaxgp.selection.criterion import Criterion
+from jaxgp_kernels.operators import OPERATORS
 
 CERTAIN = 1e-9
 _NUMERATORS = {1: 99, 2: 3, 3: 9, 4: 3, 6: 5, 8: 1}
 """The largest for each denominator: 3/2 reads well, but 7/2 is better as 3.5."""
-PINNED = 0.005
-"""The relative standard error up to which a round coefficient is believed."""
+FREED = 0.005
+"""The relative standard error from which a scale of 1 is not believed."""
 ROUNDING_LOSS = 1e-8
 """The share of its error that a formula may give up for numbers with fewer digits."""
 
@@ -41,25 +40,21 @@ def with_few_digits(criterion: Criterion, form: Nodes, nodes: Nodes) -> Nodes:
 
 
 def without_coincidences(criterion: Criterion, nodes: Nodes) -> Nodes:
-    """The formula with a fitted coefficient on each summand whose round one the data do not pin down.
+    """The formula with a fitted scale wherever the rows do not pin down the 1 that its units have put there.
 
     On a few noisy rows, `x**2` often fits about as well as `c*x**2`, but only thanks to the units.
     """
-    grammar, formula = criterion.grammar, linearize(nodes, criterion.X)
-    if criterion.is_exact(nodes) or not np.isfinite(formula.values).all():
+    if criterion.is_exact(nodes) or not np.isfinite(criterion.values(nodes)).all():
         return nodes
-    y, roots = criterion.objective.least_squares_near(formula.prediction)
-    basis, term = orthonormal(formula.jacobian * roots), grammar.read(nodes)
-    noise_level = np.linalg.norm(roots * (y - formula.prediction)) / math.sqrt(len(y))
-
-    def checked(summand: Term) -> Term:
-        line = roots * values_of(grammar.spell_freely(summand), criterion.X)
-        pull = np.linalg.norm(line - (basis @ line) @ basis)
-        return summand if PINNED * pull > noise_level else with_free_coefficient(summand)
-
-    summands = expanded(term).summands if isinstance(term.lone_base, Sum) else (term,)
-    changed = tuple(map(checked, summands))
-    return grammar.spell(freed) if changed != summands and grammar.allows(freed := add(*changed)) else nodes
+    formula, error = criterion.noise_weighted(nodes)
+    if not coincidence_cost(formula, error) > 0:
+        return nodes
+    shifted = {at + 1 for at in criterion.grammar.shifts_in(nodes)}
+    places = [0, *[at - (at in shifted) for at, node in enumerate(nodes) if at and type(node) is int]]
+    loose = loose_scales(formula, (formula.adjoints * formula.values)[places], error)
+    scaled = {places[at] for at, relative_error in loose.items() if relative_error > FREED}
+    freed = [new for at, node in enumerate(nodes) for new in [OPERATORS["*"], 1.0] * (at in scaled) + [node]]
+    return found.nodes if scaled and (found := criterion.grammar.candidate(freed)) else nodes
 
 
 def with_ratios(term: Term) -> Term:

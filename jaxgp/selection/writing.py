@@ -22,16 +22,20 @@ def written(criterion: Criterion, nodes: Nodes) -> Nodes:
         forms = [rebuilt(form, with_ratios) for form in (*forms, thawed(term), thawed(forms[1]))]
     elif _is_polynomial_in_one_column(term):
         forms = [*_fully_expanded(term)]
-    options: dict[Nodes, float] = {}
+    options: list[tuple[int, Nodes]] = []
     for form in forms:
         for spelled in grammar.spell(centred(form)), grammar.spell(form):
             if grammar.allows_nodes(spelled) and is_as_good(criterion, spelled, nodes):
                 short = with_few_digits(criterion, spelled, nodes) if is_exact else spelled
                 letters = len(to_text(short if is_exact else rounded(short, 1), "x" * len(grammar.columns)))
                 numbers = 0 if is_exact else fitted_numbers(short)
-                options[short] = letters + NODE * len(short) + DIVISOR * _divisors(form) + NUMBER * numbers
+                options.append(
+                    (letters + NODE * len(short) + DIVISOR * _divisors(form) + NUMBER * numbers, short)
+                )
                 break
-    return with_few_digits(criterion, min(options, key=options.__getitem__, default=nodes), nodes)
+    return with_few_digits(
+        criterion, min(options, key=lambda option: option[0], default=(0, nodes))[1], nodes
+    )
 
 
 def _divisors(term: Term) -> int:

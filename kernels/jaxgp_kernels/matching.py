@@ -16,8 +16,9 @@ from jaxgp_kernels.padding import padded, rounded_up
 
 LEAST_NOVELTY = 3e-6
 """The share of a column that must lie outside a fit's basis to be told from rounding in float32."""
-CHUNK = 2048
-"""Columns whose products stay in a CPU's cache."""
+TILE, TILES = 64, 32
+"""A CPU holds the columns in tiles, which BLAS multiplies by a few lines without repacking them, several
+times faster than one wide matrix. The products of this many tiles stay in its cache."""
 LEAST_ROWS, LEAST_COLUMNS, LEAST_FITS, LEAST_LINES, LEAST_COUNT = 128, 8192, 32, 16, 16
 """The smallest shapes on an accelerator."""
 
@@ -33,13 +34,23 @@ class Matcher:
     ) -> None:
         device = local_devices()[0]
         self._on_host = backend_for(device) == "cpu"
-        sent = (columns, costs)
+        whole, rest = divmod(len(costs), TILE)
+        self._tiles = np.zeros((whole + 1, len(columns), TILE), np.float32)
+        self._tiles[:whole] = columns.T[: whole * TILE].reshape(whole, TILE, len(columns)).swapaxes(1, 2)
+        self._tiles[whole, :, :rest] = columns[:, whole * TILE :]
+        sent = (self._tiles, costs)
         if not self._on_host:
             sent = jax.device_put(
                 (padded(columns, LEAST_ROWS, LEAST_COLUMNS), padded(costs, LEAST_COLUMNS)), device
             )
         self._columns, self._costs = sent
         self._squares = self._columns * self._columns
+
+    def products(
+        self, lines: Float[np.ndarray, "lines rows"], reach: int
+    ) -> Float[np.ndarray, "lines reach"]:
+        """Of a few lines with the first `reach` columns."""
+        return _untiled(lines.astype(np.float32) @ self._tiles[: 1 + reach // TILE])[:, :reach]
 
     def best(
         self,
@@ -72,11 +83,10 @@ class Matcher:
             np.concatenate([aims, *lines], dtype=np.float32),
             runs,
         )
-        chunks = [slice(first, min(first + CHUNK, reach)) for first in range(0, reach, CHUNK)]
-        shares = np.hstack(
-            [explained_shares(self._columns[:, c], self._squares[:, c], *fits) for c in chunks]
-        )
-        left, scores = _scored(shares, self._costs[:reach], cost_weight)
+        tiles = 1 + reach // TILE
+        chunks = [slice(first, min(first + TILES, tiles)) for first in range(0, tiles, TILES)]
+        shares = [explained_shares(self._columns[chunk], self._squares[chunk], *fits) for chunk in chunks]
+        left, scores = _scored(_untiled(np.concatenate(shares))[:, :reach], self._costs[:reach], cost_weight)
         every, entries, least = np.arange(len(scores)), [], []
         for _ in range(count):
             entries.append(scores.argmin(axis=1))
@@ -104,14 +114,19 @@ def explained_shares(columns: Any, squares: Any, weights: Any, lines: Any, runs:
     xp, first, insides = columns.__array_namespace__(), len(weights), []
     products, lengths = lines @ columns, weights @ squares
     for count, size in runs:
-        inside = products[first : first + count * size].reshape(count, size, columns.shape[1])
-        insides.append(xp.einsum("fkc,fkc->fc", inside, inside))
+        inside = products[..., first : first + count * size, :]
+        inside = inside.reshape(*products.shape[:-2], count, size, columns.shape[-1])
+        insides.append(xp.einsum("...kc,...kc->...c", inside, inside))
         first += count * size
     floors = LEAST_NOVELTY * lengths + 1e-30
-    lengths -= xp.concatenate(insides)
-    shares = xp.square(products[: len(weights)])
+    lengths -= xp.concatenate(insides, axis=-2)
+    shares = xp.square(products[..., : len(weights), :])
     shares /= xp.maximum(lengths, floors)
     return shares
+
+
+def _untiled(tiles: Float[np.ndarray, "tiles lines tile"]) -> Float[np.ndarray, "lines columns"]:
+    return tiles.swapaxes(0, 1).reshape(tiles.shape[1], -1)
 
 
 def _scored(shares: Any, costs: Any, cost_weight: Any) -> tuple[Any, Any]:

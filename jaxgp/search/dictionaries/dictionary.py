@@ -49,6 +49,7 @@ class Dictionary:
         self.sizes = sizes.astype(np.float64) * units
         """The largest size of each entry, which is 1 in `values`."""
         self._matcher = Matcher(values, self.costs)
+        self.products = self._matcher.products
 
     @classmethod
     def of(

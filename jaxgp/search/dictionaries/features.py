@@ -1,17 +1,19 @@
 """The dictionaries of features: peaks, steps, kinks, decays and powers, anywhere along a column."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
 from jaxgp.fitting.linear import Vector, geometric_mean
 from jaxgp.formulas.algebra.arithmetic import add, call, from_nodes, power, scale
-from jaxgp.formulas.algebra.terms import LOG, Term
+from jaxgp.formulas.algebra.terms import LOG, Call, Term
 from jaxgp.formulas.evaluation import values_of
 from jaxgp.search.dictionaries.atoms import pattern
 from jaxgp.search.dictionaries.dictionary import Dictionary
 from jaxgp.search.sample import Sample
 from jaxgp.selection import prior
+from jaxgp_kernels.operators import OPERATORS
 
 WIDE = 30
 """A positive column whose values differ by this factor has features on a logarithmic axis too."""
@@ -24,7 +26,7 @@ Place = tuple[Term, Vector, float, float]
 
 
 def axes_of(sample: Sample) -> list[Term]:
-    """The columns in focus that have more than a few levels, and the logarithms of those that span decades."""
+    """The columns in focus with more than a few levels, and the logarithms of those that span decades."""
     axes = []
     for index in (index for index in sample.focus if len(np.unique(sample.X[:, index])) > 3):
         x, column = sample.X[:, index], sample.grammar.shifted[index]
@@ -50,14 +52,16 @@ def feature_dictionaries(sample: Sample) -> list[Dictionary]:
     kinds = [(text, bumps) for text in (*prior.PEAKS, *prior.STEPS)] + [(text, kinks) for text in prior.KINKS]
     found = [_dictionary(sample, text, places) for text, places in [*kinds, ("exp(z)", decays)] if places]
     positive = [(axis, x) for axis, x in axes if axis.is_positive]
-    powers = [
-        power(scale(geometric_mean(x, -1), axis), exponent) for axis, x in positive for exponent in EXPONENTS
+    powers = [power(scale(geometric_mean(x, -1), axis), e) for axis, x in positive for e in EXPONENTS]
+    # Along a logarithmic axis a kink is a break in a power law, which reads best as `maximum(x, c)**a`.
+    breaks = [
+        call(LOG, call(OPERATORS["maximum"], axis.lone_base.terms[0], Term(math.exp(centre))))
+        for axis, _, centre, _ in kinks
+        if isinstance(axis.lone_base, Call)
     ]
-    if powers:
+    for terms in filter(None, (powers, breaks)):
         found.append(
-            Dictionary.of(
-                np.array(list(map(sample.values, powers))), np.zeros(len(powers)), powers.__getitem__
-            )
+            Dictionary.of(np.array(list(map(sample.values, terms))), np.zeros(len(terms)), terms.__getitem__)
         )
     return [dictionary for dictionary in found if sample.grammar.spell(dictionary.entry(0))]
 

@@ -1,4 +1,4 @@
-"""The dictionaries of one sample. Each is built when first needed, and learns from the best formulas by then."""
+"""The dictionaries of one sample. Each is built when first needed, and learns from the best formulas."""
 
 import collections
 import functools

@@ -22,7 +22,7 @@ def closing_pairs(
     known: np.ndarray,
     multipliers: Sequence[np.ndarray],
     count: int,
-    reach: int | None,
+    reach: int,
 ) -> list[tuple[tuple[int, int], ...]]:
     """The `count` likeliest pairs of `(multiplier, entry)`."""
     if not np.isfinite(known.sum() + target.sum()) or len(target) < len(known) + DIMENSIONS + 2:
@@ -30,8 +30,8 @@ def closing_pairs(
     basis = orthonormal(known)
     scatter = np.random.default_rng(0).normal(size=(len(target), DIMENSIONS))
     axes = np.linalg.qr(np.column_stack([basis.T, target, scatter]))[0].T[len(basis) :]
-    values = dictionary.values[:, :reach]
-    views = np.hstack([np.float32(axes * line / np.abs(line).max()) @ values for line in multipliers])
+    reach = min(reach or len(dictionary), len(dictionary))
+    views = np.hstack([dictionary.products(axes * line / np.abs(line).max(), reach) for line in multipliers])
     lengths = np.sqrt(np.einsum("kc,kc->c", views[1:], views[1:]))
     usable = np.flatnonzero(lengths > 1e-5)
     if len(usable) <= NEIGHBOURS + count:
@@ -44,4 +44,4 @@ def closing_pairs(
         apart = np.square(views[:, gap:] - views[:, :-gap])
         left = (apart[1:].sum(axis=0) + BLUR**2 * (1 + views[0, gap:] ** 2)) / (apart[0] + np.float32(1e-30))
         found += [(left[at], order[at], order[at + gap]) for at in np.argpartition(left, count)[:count]]
-    return [tuple(divmod(int(at), values.shape[1]) for at in pair) for _, *pair in sorted(found)[:count]]
+    return [tuple(divmod(int(at), reach) for at in pair) for _, *pair in sorted(found)[:count]]

@@ -36,7 +36,7 @@ def pursue(
     depth: int,
     width: int,
     cost_weight: float = COST_WEIGHT,
-    reach: int | None = None,
+    reach: int = 0,
     rescore: Callable[[Picks, np.ndarray, np.ndarray], float] | None = None,
 ) -> list[Path]:
     """The best few paths of each length up to `depth`, where `target ≈ base + Σ c * multiplier * entry`.

@@ -30,7 +30,11 @@ class Edits(NamedTuple):
 
 
 class Breeder:
-    def __init__(self, sample: Sample, library: Library, rng: np.random.Generator) -> None:
+    def __init__(
+        self, sample: Sample, library: Library, rng: np.random.Generator, discount: float = 1
+    ) -> None:
+        """`discount` lowers what an entry's cost weighs against its gain."""
+        self.discount = discount
         self.sample, self.settings, self.library, self.rng = sample, sample.settings, library, rng
         grammar = self.grammar = sample.grammar
         self.like = grammar.pack([(0,)])
@@ -169,7 +173,7 @@ class Breeder:
         order = np.argsort(sites.parent[cuts] + 1000 * (kinds == REPLACE), kind="stable")
         cuts, kinds = cuts[order], kinds[order]
         queries = [self._query(site, kind) for site, kind in zip(cuts.tolist(), kinds.tolist(), strict=True)]
-        cost_weight = float(rng.choice(settings.cost_weights)) * self.noise_discount
+        cost_weight = float(rng.choice(settings.cost_weights)) * self.discount
         products = self.library.products
         shapes = Dictionary.of(self.shapes.values, self.pool.totals(self.token_costs, self.shapes.slices) / 2)
         reach = len(products) // int(rng.choice([2, 4, 8, 16]))
@@ -215,8 +219,6 @@ class Breeder:
                 )
             )
         return edits
-
-    noise_discount = 1.0
 
     def _query(self, site: int, kind: int) -> Query:
         sites = self.sites

@@ -17,7 +17,7 @@ EXPONENT_SPREAD = 0.4
 
 
 def skeletons(sample: Sample, rng: np.random.Generator) -> list[Term]:
-    """The best fits from random starts near the best power law: sums, ratios of sums, and laws times curves."""
+    """The best fits from random starts near the best power law: sums, their ratios, and laws times curves."""
     logs, free = InLogarithms(sample), FreeExponents(sample)
     if not (columns := free.columns):
         return []
