@@ -101,9 +101,7 @@ class _Run:
         yield from stages.seed_curves() if self._is_a_curve() else ()
         yield from self._evolve(2)
         self._is_plain |= self._sees_a_plain_law(plain)
-        yield from self._evolve(self._settings.generations // 2)
-        yield from stages.peel()
-        yield from self._evolve(self._settings.generations // 4)
+        yield from self._evolve(self._settings.generations - 4)
 
     def _start_afresh(self) -> Iterator[Found]:
         """Look for a short law along another road, unswayed by what was found before."""
@@ -121,7 +119,7 @@ class _Run:
         yield stages.start([member.nodes for member in self._best.members])
         yield from stages.extend_curves() if self._best.is_noisy else ()
         yield from self._evolve(generations // 2)
-        yield from stages.peel()
+        yield from stages.peel() if self._episode.number % 4 == 1 else ()
         yield from self._evolve(generations // 2, self._settings.long_law)
 
     def _fit_measurements(self) -> Iterator[Found]:

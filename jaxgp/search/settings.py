@@ -50,7 +50,7 @@ class Settings:
     """Up to this many columns, a table may be a curve: a sum of features."""
     feature_depth: int = 4
     feature_beam: int = 4
-    peeled_sites: int = 3
+    peeled_sites: int = 2
 
     # Evolution
     generations: int = 18

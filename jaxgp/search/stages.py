@@ -67,6 +67,8 @@ class Stages:
         )
         for outside in {outside.shape: outside for outside in outsides if outside.factors}.values():
             yield from self._seed_sums(outside)
+        for target in targets(sample, [PLAIN]):
+            yield self._admit(sums.quadratic_roots(target, self._library.products))
         yield self._admit(skeletons(sample, self._rng))
         yield self._admit(power_laws.products_of_factors(sample, self._library.fine_factors))
 

@@ -4,13 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from jaxgp.fitting.linear import solve
-from jaxgp.formulas.algebra.arithmetic import add, divide, scale
-from jaxgp.formulas.algebra.terms import ONE, UNIT, Term
+from jaxgp.fitting.linear import Vector, solve
+from jaxgp.formulas.algebra.arithmetic import add, divide, power, scale
+from jaxgp.formulas.algebra.terms import HALF, MINUS, ONE, TWO, UNIT, Term
 from jaxgp.search.dictionaries.dictionary import Dictionary
 from jaxgp.search.dictionaries.pursuit import COST_WEIGHT, Path, Picks, pursue
 from jaxgp.search.sample import Sample
 from jaxgp.search.seeds.transforms import PLAIN, Target, targets
+
+IMPLICIT_REACH = 2048
+"""How many of the cheapest entries a ratio or a root is made of."""
 
 
 def straight_lines(sample: Sample) -> list[Term]:
@@ -50,21 +53,37 @@ def ratios(target: Target, dictionary: Dictionary) -> list[Term]:
     """`P / Q` for two such sums, because `y * Q = P` is linear too."""
     values, root, finish = target
 
-    def true_error(picks: Picks, coefficients: np.ndarray, residual: np.ndarray) -> float:
-        below = 1 + sum(
-            c * dictionary.values[:, entry] for (m, entry), c in zip(picks, coefficients, strict=True) if m
-        )
-        return float(np.sum((residual / below) ** 2))
-
-    multipliers = [root, -values * root]
-    paths = pursue(
-        dictionary, values * root, root[None], multipliers, depth=6, width=4, reach=2048, rescore=true_error
-    )
     return [
         finish(divide(above, add(ONE, *_summands(dictionary, path, multiplier=1))))
-        for path in paths
+        for path in _implicit(dictionary, values, root, degree=1)
         for above in _with_and_without_constant(dictionary, path)
     ]
+
+
+def quadratic_roots(target: Target, dictionary: Dictionary) -> list[Term]:
+    """`±sqrt(P + Q**2/4) - Q/2` for two such sums, because `y**2 + y * Q = P` is linear too."""
+    (values, root, finish), terms = target, list[Term]()
+    for path in _implicit(dictionary, values, root, degree=2):
+        if linear := _summands(dictionary, path, multiplier=1):
+            middle = scale(-0.5, add(*linear))
+            for rest in _with_and_without_constant(dictionary, path):
+                spread = power(add(rest, power(middle, TWO)), HALF)
+                terms += [finish(add(middle, scale(sign, spread))) for sign in (UNIT, MINUS)]
+    return terms
+
+
+def _implicit(dictionary: Dictionary, y: Vector, root: Vector, degree: int) -> list[Path]:
+    """Sums `P` and `Q` with `y**degree + y * Q = P`, ranked by the error that they leave in `y`."""
+    sizes = np.abs(y).clip(np.median(np.abs(y))) ** (degree - 1)
+    slopes, root = degree * y ** (degree - 1), root / sizes
+
+    def true_error(picks: Picks, coefficients: np.ndarray, residual: np.ndarray) -> float:
+        pairs = zip(picks, coefficients, strict=True)
+        q = sum(c * dictionary.values[:, entry] for (is_in_q, entry), c in pairs if is_in_q)
+        return float(np.sum((residual * sizes / (slopes + q)) ** 2))
+
+    fit = y**degree * root, root[None], [root, -y * root]
+    return pursue(dictionary, *fit, depth=6, width=4, reach=IMPLICIT_REACH, rescore=true_error)
 
 
 def sums_of_found_terms(sample: Sample, found: Sequence[Term]) -> list[Term]:
