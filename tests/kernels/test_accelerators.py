@@ -18,7 +18,7 @@ from jax.tree_util import Partial
 import reference
 from jaxgp import Population, evaluate, fitness, refine
 from jaxgp_kernels import backends
-from jaxgp_kernels.backends import HostRows, choosing, per_device, routing
+from jaxgp_kernels.backends import HostRows, choosing, from_host, per_device
 from jaxgp_kernels.backends.choosing import backend_for, using_backend
 from jaxgp_kernels.devices import using_devices
 from jaxgp_kernels.encoding import FIXED
@@ -74,7 +74,7 @@ def accelerated(request, monkeypatch):
 
     def call(function, *arguments, **options):
         with monkeypatch.context() as patch, using_devices("gpu" if hardware else "cpu"):
-            for module in (choosing, routing):
+            for module in (choosing, from_host):
                 patch.setattr(module, "backend_for", lambda _: name)
             return function(*arguments, **options)
 

@@ -6,10 +6,9 @@ from scipy.optimize import minimize
 
 import reference
 from jaxgp import Population
-from jaxgp_kernels.backends import HostRows, normal_equations
-from jaxgp_kernels.cpu.least_squares import least_squares
+from jaxgp_kernels.backends import HostRows, least_squares, normal_equations
+from jaxgp_kernels.damping import Stop
 from jaxgp_kernels.losses import SQUARED
-from jaxgp_kernels.tiles import Tiles
 
 X, rng = reference.table(300, 0.5, 2), np.random.default_rng(0)
 Y, WEIGHTS = 2 * np.exp(0.5 * X[:, 0]) + X[:, 1] + rng.standard_t(2, 300) / 5, rng.uniform(1, 2, 300)
@@ -36,8 +35,8 @@ def test_normal_equations_follow_the_constants_in_token_order(x64):
 def test_any_loss_is_minimised_as_well_as_scipy_can(loss, x64):
     population = Population.parse(TEXTS[:1], 3, operators=OPERATORS)
     genes, row_loss = (population.tokens, population.constants), Partial(lambda p, y: loss(jnp, p, y))
-    tiles = Tiles.cut(X, Y, WEIGHTS)
-    found = least_squares(*genes, tiles, 300, 1e-12, row_loss, encoding=population.encoding, capacity=4)[1]
+    problem = HostRows(X, Y, WEIGHTS), row_loss, Stop(300, 1e-12)
+    found = least_squares(*genes, *problem, encoding=population.encoding, capacity=4)[1]
 
     def total(c):
         return np.average(loss(np, c[0] * np.exp(c[1] * X[:, 0]) + c[2] * X[:, 1], Y), weights=WEIGHTS)
