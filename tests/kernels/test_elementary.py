@@ -3,6 +3,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from jaxgp_kernels.cpu.elementary import SLOPES
 from jaxgp_kernels.operators import OPERATORS
 
 STAND_INS = [operator for operator in OPERATORS.values() if operator.tile]
@@ -31,10 +32,11 @@ def test_a_stand_in_has_numpys_special_values(operator, x64):
     np.testing.assert_allclose(jax.jit(operator.tile)(*operands), expected, rtol=1e-12, atol=1e-15)
 
 
-@pytest.mark.parametrize("operator", STAND_INS, ids=str)
-def test_a_stand_in_has_the_slope_of_the_function(operator, x64):
+@pytest.mark.parametrize(
+    "operator", [op for op in OPERATORS.values() if (op.tile or op.jax) in SLOPES], ids=str
+)
+def test_slopes_from_the_value_are_those_that_jax_derives(operator, x64):
     operands = list(np.random.default_rng(0).uniform(0.05, 0.95, (operator.arity, 64)))
-    ones = [jnp.ones(64)] * operator.arity
-    np.testing.assert_allclose(
-        jax.jvp(operator.tile, operands, ones)[1], jax.jvp(operator.jax, operands, ones)[1], 1e-11
-    )
+    value, pull_back = jax.vjp(operator.jax, *operands)
+    found = [slope(value, *operands) for slope in SLOPES[operator.tile or operator.jax]]
+    np.testing.assert_allclose(found, pull_back(jnp.ones(64)), 1e-11)

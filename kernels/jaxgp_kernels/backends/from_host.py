@@ -28,8 +28,8 @@ LEAST_ROWS = 4096
 LEAST_DEVICE_WORK = 2**19
 """Formulas times rows from which a fit leaves the CPU, where that many take about 30 ms a step."""
 
-Tokens = Int[np.ndarray, "formulas length"]
-Constants = Float[np.ndarray, "formulas length"]
+Tokens = Int[np.ndarray | jax.Array, "formulas length"]
+Constants = Float[np.ndarray | jax.Array, "formulas length"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +85,8 @@ def _on_devices(
     capacity: int,
 ) -> Any:
     """The devices of this process share the rows, and no other host takes part."""
-    genes, arrays = (padded(tokens, BATCH), padded(constants, BATCH)), (rows.X, rows.y, rows.weights)
+    genes = [padded(np.asarray(array), BATCH) for array in (tokens, constants)]
+    arrays = rows.X, rows.y, rows.weights
     with using_devices(local_devices()):
         table = place_rows(*(padded(np.asarray(array, constants.dtype), LEAST_ROWS) for array in arrays))
         results = on_shards(job, table, encoding, *genes, *arguments, capacity=capacity)

@@ -1,49 +1,50 @@
-"""One program's value and its slope along each constant, on one tile, in reverse mode."""
+"""One program's value and its slope along each constant, on one tile, in reverse mode.
+
+Each such leaf has a line. A subformula keeps its own slope in the line of one of its leaves, so the
+way down needs no more memory, and a sum hands its slope to that operand without any work.
+"""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 from jaxtyping import Float, Int
 
-from jaxgp_kernels.cpu.interpreter import apply, run
+from jaxgp_kernels.cpu.elementary import SLOPES
+from jaxgp_kernels.cpu.instructions import apply, dispatch
 from jaxgp_kernels.cpu.loops import get, put, repeat
 from jaxgp_kernels.encoding import CONSTANT, Encoding
 from jaxgp_kernels.lowering import LEFT, OPERATOR, RIGHT, WIDTH, Program, lower
 from jaxgp_kernels.operators import Operator
-from jaxgp_kernels.tiles import TILE, Tiles
+from jaxgp_kernels.tiles import Tiles
+
+Slots = Float[Array, "length tile"]
+Lines = Float[Array, "lines tile"]
+PASSING = {("+", 0), ("+", 1), ("-", 0)}
+"""The operators and sides along which the slope is one."""
 
 
 class Plan(NamedTuple):
-    """A program, and the operands on a path to a constant, each of which needs a slope."""
+    """A program, and the edges from its root to the leaves that have a line."""
 
     program: Program
-    edges: Int[Array, " length"]
-    """Where each such operand stands in the code, innermost first."""
+    edges: Int[Array, "length 3"]
+    """Innermost first: where the operand stands in the code, its parent's line, and its own."""
     edge_count: Array
-    ranks: Int[Array, " length"]
-    """The number of the constant at each position, or -1 where nothing is fitted."""
-    constant_count: Array
-
-
-class Scratch(NamedTuple):
-    """Buffers that outlive a program, so that they are never cleared."""
-
-    slots: Float[Array, "length tile"]
-    slopes: Float[Array, "capacity+length tile"]
-    """Row `k` holds the slope along constant `k`; after the constants come the slots' own."""
-
-    @classmethod
-    def empty(cls, length: int, capacity: int, dtype: jnp.dtype) -> "Scratch":
-        return cls(jnp.zeros((length, TILE), dtype), jnp.zeros((capacity + length, TILE), dtype))
+    leaves: Int[Array, " lines"]
+    """The operand that has each line. Constants are in the order of reading."""
+    leaf_count: Array
+    root: Array
+    """The line of the whole formula."""
 
 
 def make_plan(tokens: Int[Array, " length"], encoding: Encoding, capacity: int) -> Plan:
     """Plan for the first `capacity` constants of the genome; any others stay as they are."""
     length = len(tokens)
     program = lower(tokens, encoding, keep_values=True)
+    passes = jnp.array([[(op.name, side) in PASSING for side in (0, 1)] for op in encoding.operators])
 
     def count_constant(position: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
         before, count = state
@@ -53,81 +54,106 @@ def make_plan(tokens: Int[Array, " length"], encoding: Encoding, capacity: int) 
     before, _ = repeat(jnp.minimum(2 * program.size, length), count_constant, (blank, zero))
 
     def visit(step: Array, state: tuple[Array, ...]) -> tuple[Array, ...]:
-        edges, edge_count, ranks, constant_count, varies = state
-        instruction = program.size - 1 - (step >> 1)
-        at = WIDTH * instruction + LEFT + (step & 1)
-        operand = get(program.code, at)
-        # An operand that no token filled reads 0, a slot that never varies.
-        rank = get(before, ~operand)
-        is_fitted = (operand < 0) & (get(tokens, ~operand) == CONSTANT) & (rank < capacity)
-        is_edge = is_fitted | ((operand > 0) & (operand < length) & (get(varies, operand) > 0))
-        ranks = put(ranks, rank, jnp.where(is_fitted, ~operand, length))
-        varies = put(varies, 1, jnp.where(is_edge, instruction, 0))
-        return put(edges, at, edge_count), edge_count + is_edge, ranks, constant_count + is_fitted, varies
+        edges, edge_count, leaves, count, lines, parent = state
+        instruction, side = program.size - 1 - (step >> 1), step & 1
+        at = WIDTH * instruction + LEFT + side
+        operand, rank = get(program.code, at), get(before, ~get(program.code, at))
+        is_leaf = (operand < 0) & (get(tokens, ~operand) == CONSTANT) & (rank < capacity)
+        # An operand that no token filled reads 0.
+        line = jnp.where(
+            is_leaf, rank, jnp.where((operand > 0) & (operand < length), get(lines, operand), -1)
+        )
+        parent = jnp.where((side == 0) | (parent < 0), line, parent)
+        is_free = (line == parent) & get(passes, get(program.code, WIDTH * instruction + OPERATOR), side)
+        edges = put(edges, jnp.stack([at, parent, line]), edge_count)
+        edge_count += (line >= 0) & ~is_free & (instruction > 0)
+        leaves = put(leaves, operand, jnp.where(is_leaf, line, capacity))
+        return edges, edge_count, leaves, count + is_leaf, put(lines, parent, instruction), parent
 
-    edges, edge_count, ranks, constant_count, _ = repeat(
-        2 * program.size, visit, (blank, zero, blank - 1, zero, blank)
-    )
-    return Plan(program, edges, edge_count, ranks[:length], constant_count)
+    start = jnp.zeros((length, 3), jnp.int32), zero, jnp.zeros(capacity + 1, jnp.int32), zero, blank, zero
+    edges, edge_count, leaves, count, _, root = repeat(2 * program.size, visit, start)
+    return Plan(program, edges, edge_count, leaves, count, root)
 
 
-def linearize(
-    plan: Plan,
-    constants: Float[Array, " length"],
-    tiles: Tiles,
-    tile: Array,
-    scratch: Scratch,
-    encoding: Encoding,
-    seed: Callable[[Array], Array],
-) -> tuple[Array, Scratch]:
-    """The prediction on a tile, with `seed(prediction)` times its slopes left in the scratch.
+class Tape(NamedTuple):
+    """A plan with its constants on one tile. Instruction `i` leaves its value in slot `i`."""
 
-    A slope that is not finite, as that of `sqrt(c*x)` at `x = 0`, counts as zero.
-    """
-    length = len(constants)
-    capacity = len(scratch.slopes) - length
+    plan: Plan
+    constants: Float[Array, " length"]
+    tiles: Tiles
+    tile: Array
+    encoding: Encoding
 
-    def field(at: Array) -> Array:
-        return get(plan.program.code, at)
+    def forward(self, slots: Slots) -> tuple[Array, Slots]:
+        """The formula's value, and the slots."""
+        size = self.plan.program.size
 
-    @jax.jit
-    def read(slots: Array, operand: Array) -> Array:
-        stored = jnp.where(operand < length, get(slots, operand), tiles.column(tile, operand - length))
-        return jnp.where(operand < 0, get(constants, ~operand), stored)
+        def execute(step: Array, slots: Slots) -> Slots:
+            instruction = size - 1 - step
+            cases = [(op, lambda *operands, op=op: apply(op, *operands)) for op in self.encoding.operators]
+            operator, *operands = self._instruction(instruction)
+            return put(slots, dispatch(operator, cases, self._reader(slots, *operands)), instruction)
 
-    prediction, slots = run(field, plan.program.size, read, scratch.slots, encoding)
+        slots = repeat(size - 1, execute, slots)
+        [value] = self._reader(slots, self._instruction(0)[1])()
+        return jnp.where(size > 0, value, jnp.nan), slots
 
-    def descend(step: Array, slopes: Array) -> Array:
-        at = get(plan.edges, plan.edge_count - 1 - step)
-        instruction, side = at >> 2, (at & 3) - LEFT
-        start = WIDTH * instruction
+    def backward(self, slots: Slots, seed: Array, lines: Lines, is_wanted: Any = True) -> Lines:
+        """After `forward`, the lines with `seed` times each leaf's slope.
 
-        def branch(operator: Operator, side: int) -> Callable[[], Array]:
-            def slope() -> Array:
-                left, right = read(slots, field(start + LEFT)), read(slots, field(start + RIGHT))
-                vary = (lambda v: apply(operator, left, v)) if side else (lambda v: apply(operator, v, right))
-                return jax.jvp(vary, [(left, right)[side]], [get(slopes, capacity + instruction)])[1]
+        A slope that is not finite, as that of `sqrt(c*x)` at `x = 0`, counts as zero.
+        """
+        plan, operators = self.plan, self.encoding.operators
+        sides = [(op, side) for op in operators for side in range(op.arity)]
+        numbers = jnp.int32(
+            [[sides.index((op, min(side, op.arity - 1))) for side in (0, 1)] for op in operators]
+        )
 
-            return slope
+        def descend(step: Array, lines: Lines) -> Lines:
+            at, parent, line = (get(plan.edges, plan.edge_count - 1 - step, field) for field in range(3))
+            instruction = at >> 2
+            operator, *operands = self._instruction(instruction)
+            read = self._reader(slots, *operands)
+            slope = dispatch(
+                get(numbers, operator, (at & 3) - LEFT),
+                [(op, _slope_along(side, op)) for op, side in sides],
+                lambda: (*read(), get(slots, instruction), get(lines, parent)),
+            )
+            return put(lines, _finite_or_zero(slope), line)
 
-        # Every operator's first operand, then each second operand, then the root.
-        seconds = [operator for operator in encoding.operators if operator.arity == 2]
-        branches = [branch(op, 0) for op in encoding.operators] + [branch(op, 1) for op in seconds]
-        second = [
-            len(encoding.operators) + seconds.index(op) if op in seconds else 0 for op in encoding.operators
+        lines = put(lines, _finite_or_zero(seed), plan.root)
+        return repeat(jnp.where(is_wanted, plan.edge_count, 0), descend, lines)
+
+    def _instruction(self, instruction: Any) -> list[Array]:
+        return [get(self.plan.program.code, WIDTH * instruction + at) for at in (OPERATOR, LEFT, RIGHT)]
+
+    def _reader(self, slots: Slots, *operands: Array) -> Callable[[], list[Array]]:
+        """Single numbers are looked up now: in a loop over rows, they can keep it from vectorising."""
+        places = [
+            (at, get(self.constants, ~at), self.tile * self.tiles.width + at - len(slots)) for at in operands
         ]
-        operator = field(start + OPERATOR)
-        choice = jnp.where(side == 0, operator, get(jnp.array(second, jnp.int32), operator))
-        choice = jnp.where(instruction == 0, len(branches), choice)
-        slope = lax.switch(choice, [*branches, lambda: get(slopes, capacity)])
-        operand = field(at)
-        row = jnp.where(operand < 0, get(plan.ranks, ~operand), capacity + operand)
-        return put(slopes, jnp.where(jnp.abs(slope) < jnp.inf, slope, 0), row)
-
-    slopes = repeat(plan.edge_count, descend, put(scratch.slopes, seed(prediction), capacity))
-    return prediction, Scratch(slots, slopes)
+        return lambda: [
+            jnp.where(
+                at < 0, constant, jnp.where(at < len(slots), get(slots, at), get(self.tiles.lines, line))
+            )
+            for at, constant, line in places
+        ]
 
 
-def by_position(plan: Plan, by_rank: Array) -> Array:
-    """Spread one number for each fitted constant over the genome's positions, with zeros between."""
-    return jnp.where(plan.ranks >= 0, jnp.take(by_rank, plan.ranks, mode="clip"), 0)
+def _slope_along(side: int, operator: Operator) -> Callable[..., Array]:
+    def slope(left: Array, right: Array, value: Array, outer: Array) -> Array:
+        if known := SLOPES.get(operator.tile or operator.jax):
+            return outer * known[side](value, *(left, right)[: operator.arity])
+        vary = (lambda v: apply(operator, left, v)) if side else (lambda v: apply(operator, v, right))
+        return jax.jvp(vary, [(left, right)[side]], [outer])[1]
+
+    return slope
+
+
+def _finite_or_zero(slope: Array) -> Array:
+    return lax.select(jnp.abs(slope) < jnp.inf, slope, jnp.zeros_like(slope))
+
+
+def by_position(plan: Plan, by_line: Array, onto: Float[Array, " length"]) -> Array:
+    """`onto`, with the number of each line at the position of its constant."""
+    return repeat(plan.leaf_count, lambda k, onto: put(onto, get(by_line, k), ~get(plan.leaves, k)), onto)

@@ -12,20 +12,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxgp_kernels.cpu.loops import fold
+from jaxgp_kernels.cpu.loops import total
 
 _PI = Fraction("3.1415926535897932384626433832795028841971693993751")
-
-
-def _with_slope(slope: Callable[[Array, Array], Array]) -> Callable[..., Callable[[Array], Array]]:
-    """Give a function the derivative `slope(x, value)`: the series' own is slower and rougher."""
-
-    def decorate(function: Callable[[Array], Array]) -> Callable[[Array], Array]:
-        smooth = jax.custom_jvp(jax.jit(function))
-        smooth.defjvps(lambda dx, value, x: dx * slope(x, value))
-        return smooth
-
-    return decorate
 
 
 def _odd_series(x: Array, coefficient: Callable[[int], float], reach: float) -> Array:
@@ -52,26 +41,26 @@ def _sine(x: Array, phase: float, from_library: Callable[[Array], Array]) -> Arr
         value = _odd_series(x, lambda k: (-1) ** k / math.factorial(2 * k + 1), math.pi / 2)
         return jnp.where(turns.astype(jnp.int32) & 1, -value, value)
 
-    too_large = fold(jnp.where(jnp.abs(x) > 2.0 ** (bits + 2), jnp.ones_like(x), 0)).sum()
+    too_large = total(jnp.where(jnp.abs(x) > 2.0 ** (bits + 2), jnp.ones_like(x), 0))
     return lax.cond(too_large > 0, from_library, from_series, x)
 
 
-@_with_slope(lambda x, _: cos(x))
+@jax.jit
 def sin(x: Array) -> Array:
     return _sine(x, 0.0, jnp.sin)
 
 
-@_with_slope(lambda x, _: -sin(x))
+@jax.jit
 def cos(x: Array) -> Array:
     return _sine(x, 0.5, jnp.cos)
 
 
-@_with_slope(lambda _, value: 1 + value * value)
+@jax.jit
 def tan(x: Array) -> Array:
     return sin(x) / cos(x)
 
 
-@_with_slope(lambda x, _: 1 / x)
+@jax.jit
 def log(x: Array) -> Array:
     if x.dtype != jnp.float64:
         return jnp.log(x)  # XLA's own is vectorised in single precision
@@ -83,7 +72,7 @@ def log(x: Array) -> Array:
     return jnp.where(x > 0, jnp.where(x < jnp.inf, value, x), jnp.where(x == 0, -jnp.inf, jnp.nan))
 
 
-@_with_slope(lambda x, _: 1 / (1 + x * x))
+@jax.jit
 def arctan(x: Array) -> Array:
     size, reach = jnp.abs(x), math.tan(math.pi / 8)
     near, far = size <= reach, size > 1 / reach
@@ -98,17 +87,16 @@ def arccot(x: Array) -> Array:
     return arctan(1 / x)
 
 
-@_with_slope(lambda x, _: 1 / jnp.sqrt((1 - x) * (1 + x)))
+@jax.jit
 def arcsin(x: Array) -> Array:
     return arctan(x / jnp.sqrt((1 - x) * (1 + x)))
 
 
-@_with_slope(lambda x, _: -1 / jnp.sqrt((1 - x) * (1 + x)))
+@jax.jit
 def arccos(x: Array) -> Array:
     return 2 * arctan(jnp.sqrt((1 - x) / (1 + x)))
 
 
-@jax.custom_jvp
 @jax.jit
 def power(base: Array, exponent: Array) -> Array:
     scaled = exponent * log(jnp.abs(base))
@@ -119,7 +107,22 @@ def power(base: Array, exponent: Array) -> Array:
     return jnp.where(base < 0, jnp.where(jnp.rint(exponent) == exponent, of_negative, of_fraction), size)
 
 
-power.defjvps(
-    lambda d, value, base, exponent: d * jnp.where(base == 0, exponent == 1, exponent * value / base),
-    lambda d, value, base, _: d * jnp.where(base == 0, 0, value * log(base)),
-)
+SLOPES: dict[Callable[..., Array], tuple[Callable[..., Array], ...]] = {
+    jnp.divide: (lambda _, a, b: 1 / b, lambda value, a, b: -value / b),
+    jnp.sqrt: (lambda value, _: 0.5 / value,),
+    jnp.exp: (lambda value, _: value,),
+    jnp.tanh: (lambda value, _: (1 - value) * (1 + value),),
+    log: (lambda _, x: 1 / x,),
+    sin: (lambda _, x: cos(x),),
+    cos: (lambda _, x: -sin(x),),
+    tan: (lambda value, _: 1 + value * value,),
+    arctan: (lambda _, x: 1 / (1 + x * x),),
+    arccot: (lambda _, x: -1 / (1 + x * x),),
+    arcsin: (lambda _, x: 1 / jnp.sqrt((1 - x) * (1 + x)),),
+    arccos: (lambda _, x: -1 / jnp.sqrt((1 - x) * (1 + x)),),
+    power: (
+        lambda value, base, exponent: jnp.where(base == 0, exponent == 1, exponent * value / base),
+        lambda value, base, _: jnp.where(base == 0, 0, value * log(base)),
+    ),
+}
+"""Along each operand, from the value and the operands. JAX's own would compute the value again."""

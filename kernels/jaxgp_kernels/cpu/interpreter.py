@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jaxtyping import Float, Int
 
+from jaxgp_kernels.cpu.instructions import apply
 from jaxgp_kernels.cpu.loops import VECTOR_BYTES, fold, get, native, put, repeat, wide_jit
 from jaxgp_kernels.encoding import Encoding
 from jaxgp_kernels.losses import Loss
@@ -18,10 +19,6 @@ TILE_BYTES = 4096
 
 Read = Callable[[Array, Array], Array]
 """An operand's tile, from `(slots, operand)`."""
-
-
-def apply(operator: Operator, left: Array, right: Array) -> Array:
-    return (operator.tile or operator.jax)(*(left, right)[: operator.arity])
 
 
 def run(

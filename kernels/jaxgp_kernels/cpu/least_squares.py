@@ -8,25 +8,36 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jaxtyping import Float, Int
 
-from jaxgp_kernels.cpu.derivatives import Plan, Scratch, by_position, linearize, make_plan
+from jaxgp_kernels.cpu.derivatives import Plan, Tape, by_position, make_plan
+from jaxgp_kernels.cpu.gram import BLOCK, add_products, solve, summed
 from jaxgp_kernels.cpu.interpreter import finite_or_worst, weighted_loss
-from jaxgp_kernels.cpu.loops import fold, get, native, put, repeat, wide_jit
+from jaxgp_kernels.cpu.loops import VECTOR_BYTES, get, native, put, repeat, total, wide_jit
 from jaxgp_kernels.damping import FIRST_DAMPING, FIRST_GROWTH, Damping, Stop
 from jaxgp_kernels.encoding import Encoding
 from jaxgp_kernels.losses import Loss, is_squared, linearized
-from jaxgp_kernels.tiles import Tiles
+from jaxgp_kernels.tiles import TILE, Tiles
+
+
+class _Scratch(NamedTuple):
+    """Buffers that outlive a formula, so that they are never cleared."""
+
+    slots: Float[Array, "length tile"]
+    lines: Float[Array, "size tile"]
+    """The weighted slopes and, after them, the residual."""
+    products: Float[Array, "size size lanes"]
+    """Those of the lines with each other, as partial sums."""
 
 
 class _Fit(NamedTuple):
-    constants: Array
+    best: Float[Array, " size"]
     loss: Array
-    gram: Array
-    """Products of the slopes with each other and, in the line after them, with the residual."""
-    trial: Array
+    gram: Float[Array, "size size"]
+    trial: Float[Array, " size"]
+    constants: Float[Array, " length"]
     promise: Array
     damping: Damping
     steps_left: Array
-    scratch: Scratch
+    scratch: _Scratch
 
 
 def least_squares(
@@ -58,11 +69,11 @@ def normal_equations(
 
 
 @functools.partial(jax.jit, static_argnames="capacity")
-def _with_residual_last(lower: Array, counts: Array, capacity: int) -> Array:
+def _with_residual_last(grams: Array, counts: Array, capacity: int) -> Array:
     line = jnp.arange(capacity + 1)
     source = jnp.where(line == capacity, counts[:, None], jnp.where(line < counts[:, None], line, -1))
-    picks = (source[..., None] == jnp.arange(lower.shape[1])).astype(lower.dtype)
-    return picks @ (lower + jnp.tril(lower, -1).mT) @ picks.mT
+    picks = (source[..., None] == jnp.arange(grams.shape[1])).astype(grams.dtype)
+    return picks @ grams @ picks.mT
 
 
 @wide_jit("encoding", "capacity")
@@ -77,19 +88,22 @@ def _fit_all(
     capacity: int,
 ) -> tuple[Array, ...]:
     """Constants, losses, normal equations and counts of constants: one compile serves both callers."""
-    size, dtype = 8 * (capacity // 8 + 1), constants.dtype  # a line for the residual, and whole vectors
+    length, dtype = tokens.shape[1], constants.dtype
+    size = BLOCK * (capacity // BLOCK + 1)  # a line for the residual, and whole blocks
 
     def nest(tokens: Array, constants: Array, tiles: Tiles, loss: Any, stop: Stop) -> Any:
-        def fit_one(formula: Array, state: tuple[list[Array], Scratch]) -> tuple[list[Array], Scratch]:
+        def fit_one(formula: Array, state: tuple[list[Array], _Scratch]) -> tuple[list[Array], _Scratch]:
             results, scratch = state
             plan = make_plan(get(tokens, formula), encoding, capacity)
             fit = _descend(plan, get(constants, formula), tiles, loss, stop, scratch, encoding)
-            found = fit.constants, fit.loss, fit.gram, plan.constant_count
+            found = by_position(plan, fit.best, fit.constants), fit.loss, fit.gram, plan.leaf_count
             return [put(*pair, formula) for pair in zip(results, found, strict=True)], fit.scratch
 
-        shapes = [((tokens.shape[1],), dtype), ((), dtype), ((size, size), dtype), ((), jnp.int32)]
+        shapes = [((length,), dtype), ((), dtype), ((size, size), dtype), ((), jnp.int32)]
         blank = [jnp.zeros((len(tokens), *shape), kind) for shape, kind in shapes]
-        return tuple(repeat(len(tokens), fit_one, (blank, Scratch.empty(tokens.shape[1], size, dtype)))[0])
+        buffers = (length, TILE), (size, TILE), (size, size, VECTOR_BYTES // dtype.itemsize)
+        scratch = _Scratch(*(jnp.zeros(shape, dtype) for shape in buffers))
+        return tuple(repeat(len(tokens), fit_one, (blank, scratch))[0])
 
     return native(nest, tokens, constants, tiles, loss, stop._replace(steps=jnp.int32(stop.steps)))
 
@@ -100,86 +114,50 @@ def _descend(
     tiles: Tiles,
     row_loss: Loss,
     stop: Stop,
-    scratch: Scratch,
+    scratch: _Scratch,
     encoding: Encoding,
 ) -> _Fit:
-    dtype, count = constants.dtype, plan.constant_count
-    size = len(scratch.slopes) - len(constants)
-
     def try_step(fit: _Fit) -> _Fit:
         # The last pass only has to judge its step, which needs no slopes.
-        is_last = (fit.steps_left == 0) & (stop.steps > 0)
-        needed = plan._replace(
-            edge_count=jnp.where(is_last, 0, plan.edge_count), constant_count=jnp.where(is_last, 0, count)
-        )
-        loss, gram, scratch = _sum_tiles(needed, fit.trial, tiles, row_loss, fit.scratch, encoding)
-        gains = loss <= fit.loss  # a loss with an offset is too coarse to show the last gain
-        gram, best = jnp.where(gains, gram, fit.gram), jnp.where(gains, fit.trial, fit.constants)
-        damping = fit.damping.after(fit.loss - loss, fit.promise)
-        loss = jnp.minimum(loss, fit.loss)
-        step, promise = _solve(gram, needed.constant_count, damping.factor)
+        needs_slopes = (fit.steps_left > 0) | (stop.steps == 0)
+        constants = by_position(plan, fit.trial, fit.constants)
+        tape = Tape(plan, constants, tiles, jnp.int32(0), encoding)
+        loss, scratch = _sum_tiles(tape, row_loss, fit.loss, needs_slopes, fit.scratch)
+        gains = (loss <= fit.loss) & (loss < jnp.inf)  # a loss with an offset may not show the last gain
+        gram = summed(scratch.products, jnp.where(gains & needs_slopes, plan.leaf_count + 1, 0), fit.gram)
+        best, damping = jnp.where(gains, fit.trial, fit.best), fit.damping.after(fit.loss - loss, fit.promise)
+        loss, count = jnp.minimum(loss, fit.loss), jnp.where(fit.steps_left > 0, plan.leaf_count, 0)
+        step, promise = solve(gram, count, damping.factor)
         steps_left = jnp.where(stop.goes_on(loss, promise, damping), fit.steps_left - 1, -1)
-        return _Fit(best, loss, gram, best + by_position(plan, step), promise, damping, steps_left, scratch)
+        return _Fit(best, loss, gram, best + step, constants, promise, damping, steps_left, scratch)
 
-    worst, one, blank = jnp.asarray(jnp.inf, dtype), jnp.ones((), dtype), jnp.zeros((size, size), dtype)
+    blank, one = jnp.zeros(scratch.products.shape[:2], constants.dtype), jnp.ones((), constants.dtype)
+    first = repeat(
+        plan.leaf_count, lambda k, first: put(first, get(constants, ~get(plan.leaves, k)), k), blank[0]
+    )
     damping = Damping(FIRST_DAMPING * one, FIRST_GROWTH * one)
-    start = _Fit(constants, worst, blank, constants, one, damping, stop.steps, scratch)
+    start = _Fit(first, jnp.inf * one, blank, first, constants, one, damping, stop.steps, scratch)
     return lax.while_loop(lambda fit: fit.steps_left >= 0, try_step, start)
 
 
 def _sum_tiles(
-    plan: Plan, constants: Array, tiles: Tiles, loss: Loss, scratch: Scratch, encoding: Encoding
-) -> tuple[Array, Array, Scratch]:
-    """The loss, and the lower triangle of the products of the weighted slopes and residual."""
-    count = plan.constant_count
+    tape: Tape, loss: Loss, to_beat: Array, needs_slopes: Array, scratch: _Scratch
+) -> tuple[Array, _Scratch]:
+    """The loss and the products. A sum of squares is given up once it is over `to_beat`."""
+    count, tiles, bound = tape.plan.leaf_count, tape.tiles, to_beat if is_squared(loss) else jnp.inf
 
-    def add_tile(tile: Array, state: tuple[Array, Array, Scratch]) -> tuple[Array, Array, Scratch]:
-        total, gram, scratch = state
-        weight, target = tiles.root_weight(tile), tiles.target(tile)
+    def add_tile(state: tuple[Array, Array, _Scratch]) -> tuple[Array, Array, _Scratch]:
+        tile, so_far, scratch = state
+        weight, target, on_tile = tiles.root_weight(tile), tiles.target(tile), tape._replace(tile=tile)
+        prediction, slots = on_tile.forward(scratch.slots)
+        _, root, residual = linearized(loss, prediction, target)
+        so_far += total(weighted_loss(loss, prediction, target, weight**2))
+        is_wanted = needs_slopes & (so_far <= bound)
+        lines = on_tile.backward(slots, weight * root, scratch.lines, is_wanted)
+        lines = put(lines, jnp.where(weight > 0, weight * residual, 0), count)
+        products = add_products(lines, jnp.where(is_wanted, count + 1, 0), scratch.products, tile == 0)
+        return tile + 1, so_far, _Scratch(slots, lines, products)
 
-        def seed(prediction: Array) -> Array:
-            return weight * linearized(loss, prediction, target)[1]
-
-        prediction, scratch = linearize(plan, constants, tiles, tile, scratch, encoding, seed)
-        residual = linearized(loss, prediction, target)[2]
-        lines = put(scratch.slopes, jnp.where(weight > 0, weight * residual, 0), count)
-        if not is_squared(loss):
-            total += fold(weighted_loss(loss, prediction, target, weight**2)).sum()
-
-        def add_line(i: Array, gram: Array) -> Array:
-            def add_pair(j: Array, gram: Array) -> Array:
-                return put(gram, get(gram, i, j) + fold(get(lines, i) * get(lines, j)).sum(), i, j)
-
-            return repeat(i + 1, add_pair, gram)
-
-        return total, repeat(count + 1, add_line, gram), scratch._replace(slopes=lines)
-
-    size = len(scratch.slopes) - len(constants)
-    start = jnp.zeros((), constants.dtype), jnp.zeros((size, size), constants.dtype), scratch
-    total, gram, scratch = repeat(tiles.size, add_tile, start)
-    return finite_or_worst(get(gram, count, count) if is_squared(loss) else total), gram, scratch
-
-
-def _solve(gram: Array, count: Array, damping: Array) -> tuple[Array, Array]:
-    """`damped_steps` for one formula, by the sweep operator, as a native call cannot reach LAPACK.
-
-    With every constant swept, the residual's line holds the step.
-    """
-    index = jnp.arange(len(gram), dtype=jnp.int32)
-
-    def sweep(k: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
-        matrix, line = state
-        pivot = get(line, k) + damping * get(gram, k, k)
-        share = jnp.where(pivot > 0, line / pivot, 0)
-        matrix = jnp.where(index == k, share[:, None], matrix - share[:, None] * line)
-        matrix = put(matrix, share, k)
-        return matrix, whole_line(matrix, k + 1)
-
-    def whole_line(lower: Array, k: Array) -> Array:
-        return jnp.where(index <= k, get(lower, k), lax.dynamic_index_in_dim(lower, k, 1, keepdims=False))
-
-    def add_promise(k: Array, total: Array) -> Array:
-        return total + get(step, k) * (get(gram, count, k) + damping * get(gram, k, k) * get(step, k))
-
-    step = repeat(count, sweep, (gram, gram[:, 0]))[1]
-    return step, repeat(count, add_promise, jnp.zeros((), gram.dtype))
+    start = jnp.int32(0), jnp.zeros_like(to_beat), scratch
+    _, so_far, scratch = lax.while_loop(lambda s: (s[0] < tiles.size) & (s[1] <= bound), add_tile, start)
+    return finite_or_worst(so_far), scratch

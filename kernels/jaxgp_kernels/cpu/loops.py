@@ -62,7 +62,7 @@ def is_tracing() -> bool:
 
 
 def get(array: Array, *index: ArrayLike) -> Array:
-    """`array[index]` as a slice, clamped to the array. Plain indexing would gather."""
+    """`array[index]` as a slice; an index outside it gives the last. Plain indexing would gather."""
     rest = array.shape[len(index) :]
     sizes = (1,) * len(index) + rest
     return lax.dynamic_slice(array, _corner(array, index), sizes, allow_negative_indices=False).reshape(rest)
@@ -75,7 +75,7 @@ def put(array: Array, value: ArrayLike, *index: ArrayLike) -> Array:
 
 
 def _corner(array: Array, index: tuple[ArrayLike, ...]) -> list[Array]:
-    return [jnp.int32(i) for i in index + (0,) * (array.ndim - len(index))]
+    return [jnp.asarray(i).astype(jnp.uint32) for i in index + (0,) * (array.ndim - len(index))]
 
 
 def repeat(count: ArrayLike, body: Callable[[Array, Any], Any], state: Any) -> Any:
@@ -91,3 +91,9 @@ def fold(tile: Array) -> Array:
     while len(tile) % (2 * lanes) == 0:
         tile = tile[: len(tile) // 2] + tile[len(tile) // 2 :]
     return functools.reduce(jnp.add, (tile[i : i + lanes] for i in range(0, len(tile), lanes)))
+
+
+def total(tile: Array) -> Array:
+    """The sum of a tile. A reduction would absorb the fold, and add row by row."""
+    lanes = fold(tile)
+    return repeat(len(lanes), lambda lane, so_far: so_far + get(lanes, lane), jnp.zeros((), tile.dtype))
