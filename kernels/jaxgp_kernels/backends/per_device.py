@@ -10,8 +10,9 @@ from jax import Array, lax
 from jax.sharding import PartitionSpec
 
 from jaxgp_kernels.backends.choosing import backends_for
+from jaxgp_kernels.backends.differentiable import with_pull_back
+from jaxgp_kernels.cpu import gradients, sums
 from jaxgp_kernels.cpu import interpreter as cpu_interpreter
-from jaxgp_kernels.cpu import sums
 from jaxgp_kernels.cpu.interpreter import finite_or_worst
 from jaxgp_kernels.cpu.loops import is_tracing
 from jaxgp_kernels.devices import naming_lost_hosts
@@ -31,10 +32,12 @@ class Backend(NamedTuple):
     normal_equations: Callable[..., tuple[Array, Array]]
 
 
+_ON_CPU = with_pull_back(cpu_interpreter.values, gradients.pull_back)
+_PORTABLE = with_pull_back(interpreter.values, derivatives.pull_back)
 BACKENDS = {
-    "cpu": Backend(sums.Tiled.of, cpu_interpreter.values, sums.loss_sums, sums.normal_equations),
-    "portable": Backend(Columns.of, interpreter.values, interpreter.loss_sums, derivatives.normal_equations),
-    "fused": Backend(Columns.of, interpreter.values, fallback.loss_sums, fallback.normal_equations),
+    "cpu": Backend(sums.Tiled.of, _ON_CPU, sums.loss_sums, sums.normal_equations),
+    "portable": Backend(Columns.of, _PORTABLE, interpreter.loss_sums, derivatives.normal_equations),
+    "fused": Backend(Columns.of, _PORTABLE, fallback.loss_sums, fallback.normal_equations),
 }
 
 

@@ -10,9 +10,10 @@ from jax import Array
 from jax.tree_util import Partial
 
 from jaxgp_kernels.backends import fitting
+from jaxgp_kernels.backends.differentiable import through_values
 from jaxgp_kernels.backends.per_device import Shard, is_one_cpu, on_shards
 from jaxgp_kernels.cpu import gradients, interpreter, least_squares
-from jaxgp_kernels.cpu.loops import wide_jit
+from jaxgp_kernels.cpu.loops import is_tracing, wide_jit
 from jaxgp_kernels.cpu.threads import across_cores
 from jaxgp_kernels.damping import Stop
 from jaxgp_kernels.encoding import Encoding
@@ -24,7 +25,7 @@ _cut = jax.jit(Tiles.cut)
 
 
 def values(tokens: Array, constants: Array, X: Array, *, encoding: Encoding) -> Array:
-    if not is_one_cpu(X):
+    if is_tracing() or not is_one_cpu(X):
         unread = X[:, :0].sum(axis=1)  # a target that lies where `X` does, even if that has no column
         return on_shards(Shard.values, (X, unread, None), encoding, tokens, constants)
     kernel = functools.partial(interpreter.values, X=X, encoding=encoding)
@@ -32,7 +33,14 @@ def values(tokens: Array, constants: Array, X: Array, *, encoding: Encoding) -> 
 
 
 def mean_losses(tokens: Array, constants: Array, table: Arrays, loss: Loss, *, encoding: Encoding) -> Array:
-    (X, y, weights), loss = table, _as_pytree(loss)
+    call = functools.partial(_mean_losses, encoding=encoding)
+    if is_tracing():
+        call = through_values(call, functools.partial(values, encoding=encoding))
+    return call(tokens, constants, table, _as_pytree(loss))
+
+
+def _mean_losses(tokens: Array, constants: Array, table: Arrays, loss: Loss, *, encoding: Encoding) -> Array:
+    X, y, weights = table
     if not is_one_cpu(X):
         return on_shards(Shard.mean_losses, table, encoding, tokens, constants, loss)
     kernel = functools.partial(

@@ -1,8 +1,4 @@
-"""One program's value and its slope along each constant, on one tile, in reverse mode.
-
-Each such leaf has a line. A subformula keeps its own slope in the line of one of its leaves, so the
-way down needs no more memory, and a sum hands its slope to that operand without any work.
-"""
+"""One program's value and its slopes along the leaves of a plan, on one tile, in reverse mode."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -10,69 +6,19 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
-from jaxtyping import Float, Int
+from jaxtyping import Float
 
 from jaxgp_kernels.cpu.elementary import SLOPES
 from jaxgp_kernels.cpu.instructions import apply, dispatch
 from jaxgp_kernels.cpu.loops import get, put, repeat
-from jaxgp_kernels.encoding import CONSTANT, Encoding
-from jaxgp_kernels.lowering import LEFT, OPERATOR, RIGHT, WIDTH, Program, lower
+from jaxgp_kernels.cpu.plans import Plan
+from jaxgp_kernels.encoding import Encoding
+from jaxgp_kernels.lowering import LEFT, OPERATOR, RIGHT, WIDTH
 from jaxgp_kernels.operators import Operator
 from jaxgp_kernels.tiles import Tiles
 
 Slots = Float[Array, "length tile"]
 Lines = Float[Array, "lines tile"]
-PASSING = {("+", 0), ("+", 1), ("-", 0)}
-"""The operators and sides along which the slope is one."""
-
-
-class Plan(NamedTuple):
-    """A program, and the edges from its root to the leaves that have a line."""
-
-    program: Program
-    edges: Int[Array, "length 3"]
-    """Innermost first: where the operand stands in the code, its parent's line, and its own."""
-    edge_count: Array
-    leaves: Int[Array, " lines"]
-    """The operand that has each line. Constants are in the order of reading."""
-    leaf_count: Array
-    root: Array
-    """The line of the whole formula."""
-
-
-def make_plan(tokens: Int[Array, " length"], encoding: Encoding, capacity: int) -> Plan:
-    """Plan for the first `capacity` constants of the genome; any others stay as they are."""
-    length = len(tokens)
-    program = lower(tokens, encoding, keep_values=True)
-    passes = jnp.array([[(op.name, side) in PASSING for side in (0, 1)] for op in encoding.operators])
-
-    def count_constant(position: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
-        before, count = state
-        return put(before, count, position), count + (get(tokens, position) == CONSTANT)
-
-    zero, blank = jnp.int32(0), jnp.zeros(length + 1, jnp.int32)
-    before, _ = repeat(jnp.minimum(2 * program.size, length), count_constant, (blank, zero))
-
-    def visit(step: Array, state: tuple[Array, ...]) -> tuple[Array, ...]:
-        edges, edge_count, leaves, count, lines, parent = state
-        instruction, side = program.size - 1 - (step >> 1), step & 1
-        at = WIDTH * instruction + LEFT + side
-        operand, rank = get(program.code, at), get(before, ~get(program.code, at))
-        is_leaf = (operand < 0) & (get(tokens, ~operand) == CONSTANT) & (rank < capacity)
-        # An operand that no token filled reads 0.
-        line = jnp.where(
-            is_leaf, rank, jnp.where((operand > 0) & (operand < length), get(lines, operand), -1)
-        )
-        parent = jnp.where((side == 0) | (parent < 0), line, parent)
-        is_free = (line == parent) & get(passes, get(program.code, WIDTH * instruction + OPERATOR), side)
-        edges = put(edges, jnp.stack([at, parent, line]), edge_count)
-        edge_count += (line >= 0) & ~is_free & (instruction > 0)
-        leaves = put(leaves, operand, jnp.where(is_leaf, line, capacity))
-        return edges, edge_count, leaves, count + is_leaf, put(lines, parent, instruction), parent
-
-    start = jnp.zeros((length, 3), jnp.int32), zero, jnp.zeros(capacity + 1, jnp.int32), zero, blank, zero
-    edges, edge_count, leaves, count, _, root = repeat(2 * program.size, visit, start)
-    return Plan(program, edges, edge_count, leaves, count, root)
 
 
 class Tape(NamedTuple):
@@ -152,8 +98,3 @@ def _slope_along(side: int, operator: Operator) -> Callable[..., Array]:
 
 def _finite_or_zero(slope: Array) -> Array:
     return lax.select(jnp.abs(slope) < jnp.inf, slope, jnp.zeros_like(slope))
-
-
-def by_position(plan: Plan, by_line: Array, onto: Float[Array, " length"]) -> Array:
-    """`onto`, with the number of each line at the position of its constant."""
-    return repeat(plan.leaf_count, lambda k, onto: put(onto, get(by_line, k), ~get(plan.leaves, k)), onto)

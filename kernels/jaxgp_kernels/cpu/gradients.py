@@ -1,13 +1,14 @@
-"""Any differentiable loss of every formula, and its gradient along the constants."""
+"""Gradients: of any differentiable loss along the constants, and of values along constants and table."""
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Float, Int
 
-from jaxgp_kernels.cpu.derivatives import Tape, by_position, make_plan
+from jaxgp_kernels.cpu.derivatives import Tape
 from jaxgp_kernels.cpu.interpreter import finite_or_worst, weighted_loss
-from jaxgp_kernels.cpu.loops import get, native, put, repeat, total
+from jaxgp_kernels.cpu.loops import get, native, put, repeat, total, wide_jit
+from jaxgp_kernels.cpu.plans import by_position, plan_constants, plan_leaves
 from jaxgp_kernels.encoding import Encoding
 from jaxgp_kernels.losses import Loss
 from jaxgp_kernels.tiles import TILE, Tiles
@@ -25,7 +26,7 @@ def losses_and_gradients(
 
     def of_all(tokens: Array, constants: Array, tiles: Tiles) -> tuple[Array, ...]:
         def of_one(formula: Array, state: tuple[Array, ...]) -> tuple[Array, ...]:
-            plan, numbers = make_plan(get(tokens, formula), encoding, length), get(constants, formula)
+            plan, numbers = plan_constants(get(tokens, formula), encoding, length), get(constants, formula)
 
             def add_tile(tile: Array, state: tuple[Array, ...]) -> tuple[Array, ...]:
                 def row_losses(prediction: Array) -> Array:
@@ -56,3 +57,46 @@ def losses_and_gradients(
 
     losses, gradients = native(of_all, tokens, constants, tiles)
     return finite_or_worst(losses), gradients
+
+
+@wide_jit("encoding")
+def pull_back(
+    tokens: Int[Array, "formulas length"],
+    constants: Float[Array, "formulas length"],
+    X: Float[Array, "rows features"],
+    seeds: Float[Array, "formulas rows"],
+    *,
+    encoding: Encoding,
+) -> tuple[Float[Array, "formulas length"], Float[Array, "rows features"]]:
+    """The gradient of `(seeds * values).sum()`."""
+    (formulas, length), (rows, features) = tokens.shape, X.shape
+    tiles = Tiles.cut(X, jnp.zeros(rows, X.dtype), jnp.ones(rows, X.dtype))
+    seeds = jnp.pad(seeds, [(0, 0), (0, -rows % TILE)]).reshape(formulas, -1, TILE)
+
+    def of_all(tokens: Array, constants: Array, tiles: Tiles, seeds: Array) -> tuple[Array, ...]:
+        def of_one(formula: Array, state: tuple[Array, ...]) -> tuple[Array, ...]:
+            plan, numbers = plan_leaves(get(tokens, formula), encoding), get(constants, formula)
+
+            def add_tile(tile: Array, state: tuple[Array, ...]) -> tuple[Array, ...]:
+                def add_leaf(k: Array, sums: tuple[Array, Array]) -> tuple[Array, Array]:
+                    # Each kind of leaf adds to a spare place in the other kind's sums.
+                    (by_constant, by_line), leaf = sums, get(plan.leaves, k)
+                    line = tile * tiles.width + jnp.where(leaf < 0, features, leaf - length)
+                    slope = get(by_constant, formula, ~leaf) + total(get(lines, k))
+                    by_line = put(by_line, get(by_line, line) + get(lines, k), line)
+                    return put(by_constant, slope, formula, ~leaf), by_line
+
+                *sums, slots, lines = state
+                tape = Tape(plan, numbers, tiles, tile, encoding)
+                slots = tape.forward(slots)[1]
+                lines = tape.backward(slots, get(seeds, formula, tile), lines)
+                return *repeat(plan.leaf_count, add_leaf, tuple(sums)), slots, lines
+
+            return repeat(tiles.size, add_tile, state)
+
+        shapes = (formulas, length + 1), tiles.lines.shape, (length, TILE), (length, TILE)
+        return repeat(formulas, of_one, tuple(jnp.zeros(shape, X.dtype) for shape in shapes))[:2]
+
+    by_constant, by_line = native(of_all, tokens, constants, tiles, seeds)
+    by_row = by_line.reshape(-1, features + 2, TILE).mT.reshape(-1, features + 2)
+    return by_constant[:, :length], by_row[:rows, :features]

@@ -8,10 +8,11 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jaxtyping import Float, Int
 
-from jaxgp_kernels.cpu.derivatives import Plan, Tape, by_position, make_plan
+from jaxgp_kernels.cpu.derivatives import Tape
 from jaxgp_kernels.cpu.gram import BLOCK, add_products, solve, summed
 from jaxgp_kernels.cpu.interpreter import finite_or_worst, weighted_loss
 from jaxgp_kernels.cpu.loops import VECTOR_BYTES, get, native, put, repeat, total, wide_jit
+from jaxgp_kernels.cpu.plans import Plan, by_position, plan_constants
 from jaxgp_kernels.damping import FIRST_DAMPING, FIRST_GROWTH, Damping, Stop
 from jaxgp_kernels.encoding import Encoding
 from jaxgp_kernels.losses import Loss, is_squared, linearized
@@ -94,7 +95,7 @@ def _fit_all(
     def nest(tokens: Array, constants: Array, tiles: Tiles, loss: Any, stop: Stop) -> Any:
         def fit_one(formula: Array, state: tuple[list[Array], _Scratch]) -> tuple[list[Array], _Scratch]:
             results, scratch = state
-            plan = make_plan(get(tokens, formula), encoding, capacity)
+            plan = plan_constants(get(tokens, formula), encoding, capacity)
             fit = _descend(plan, get(constants, formula), tiles, loss, stop, scratch, encoding)
             found = by_position(plan, fit.best, fit.constants), fit.loss, fit.gram, plan.leaf_count
             return [put(*pair, formula) for pair in zip(results, found, strict=True)], fit.scratch

@@ -27,6 +27,11 @@ class Group(NamedTuple):
     code: Int[Array, "formulas length fields"]
     sizes: Int[Array, " formulas"]
 
+    @classmethod
+    def of(cls, tokens: Array, constants: Array, encoding: Encoding) -> "Group":
+        code, sizes = jax.vmap(lambda tokens: lower_at_once(tokens, encoding, keep_values=True))(tokens)
+        return cls(tokens, constants, code.reshape(*tokens.shape, WIDTH), sizes)
+
 
 def by_groups(
     run: Callable[[Group, int], Any],
@@ -37,12 +42,9 @@ def by_groups(
     lines: int,
 ) -> Any:
     """`run(group, tile)` for every formula, where each formula and row needs `lines` numbers of scratch."""
-    (formulas, length), rows = tokens.shape, len(table.target)
-    cells = BLOCK_BYTES // (lines * constants.dtype.itemsize)
-    size = _even_share(formulas, max(cells // rows, LEAST_GROUP))
-    tile = VECTOR * _even_share(rows // VECTOR, max(cells // (size * VECTOR), 1))
-    code, sizes = jax.vmap(lambda tokens: lower_at_once(tokens, encoding, keep_values=True))(tokens)
-    everyone = Group(tokens, constants, code.reshape(formulas, length, WIDTH), sizes)
+    formulas, cells = len(tokens), BLOCK_BYTES // (lines * constants.dtype.itemsize)
+    size = _even_share(formulas, max(cells // len(table.target), LEAST_GROUP))
+    tile, everyone = tile_size(table, size, lines), Group.of(tokens, constants, encoding)
     if size == formulas:
         return run(everyone, tile)
     order = jnp.argsort(sizes)
@@ -50,6 +52,12 @@ def by_groups(
     results = lax.map(lambda index: run(jax.tree.map(lambda array: array[index], everyone), tile), members)
     places = jnp.argsort(order)
     return jax.tree.map(lambda result: result.reshape(-1, *result.shape[2:])[places], results)
+
+
+def tile_size(table: Columns, formulas: int, lines: int) -> int:
+    """The rows with which that many formulas fill a block."""
+    vectors = BLOCK_BYTES // (lines * table.target.dtype.itemsize * formulas * VECTOR)
+    return VECTOR * _even_share(len(table.target) // VECTOR, max(vectors, 1))
 
 
 def over_tiles(add: Callable[[Any, Columns, Array], Any], table: Columns, tile: int, state: Any) -> Any:
