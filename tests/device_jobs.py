@@ -18,7 +18,7 @@ import pytest
 
 from jaxgp import FormulaRegressor, GMDHRegressor, Population, SymbolicRegressor, evolution, fitness, refine
 from jaxgp.gmdh.shards import Shard
-from jaxgp_kernels import backends
+from jaxgp_kernels import backends, offloading
 from jaxgp_kernels.backends import HostRows
 from jaxgp_kernels.devices import from_every_host, using_devices
 from jaxgp_kernels.losses import SQUARED
@@ -120,6 +120,7 @@ JOBS = [
 ]
 
 if __name__ == "__main__":
+    offloading.LEAST_SECONDS = 0  # these tables are too small to be spread otherwise
     process, processes, port = map(int, sys.argv[1:4])
     if processes > 1:
         jax.distributed.initialize(

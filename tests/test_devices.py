@@ -97,6 +97,8 @@ with using_devices(devices):
     table = place_rows(pd.DataFrame(X, dtype="f"), pd.Series(y, dtype="f"))
 assert [shard.data.shape for shard in table[0].addressable_shards] == [(2, 1)] * 4
 assert np.allclose(jax.jit(lambda X: evaluate(population, X[:7]))(table[0]), X.T + 1)
+slopes = jax.grad(lambda X: fitness(population, X, *table[1:]).sum())(table[0])
+assert np.allclose(slopes[:, 0], 2 * table[0][:, 0] * table[2] / 7)
 per_device.backends_for = lambda _: ("fused",)
 assert "mosaic_gpu" in traced.trace(population, *table).lower(lowering_platforms=("cuda",)).as_text()
 """

@@ -18,6 +18,7 @@ from jaxgp.formulas.formula import numbered_columns
 from jaxgp.problem.table import Table
 from jaxgp.tables.names import require_columns
 from jaxgp_kernels.devices import from_every_host
+from jaxgp_kernels.offloading import follow
 
 _CHUNK = 16_384
 LARGEST_TARGET = 1e100
@@ -67,6 +68,7 @@ class Inputs(NamedTuple):
 
     @classmethod
     def checked(cls, X: Any, y: Any, weights: Any) -> "Inputs":
+        follow(X)
         names, labels, X = column_names(X), column_numbers(X), as_rows(X)
         if np.ptp(from_every_host(zlib.crc32(repr([names, labels]).encode()))):
             raise ValueError("The hosts' tables must have the same columns, in the same order")

@@ -1,6 +1,7 @@
 """The strategy of classic evolution: select parents, vary them, score the children, keep some."""
 
-from collections.abc import Callable, Sequence
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import jax
@@ -8,6 +9,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxgp.evolution.create import Create
+from jaxgp.evolution.precision import is_exact, needs_float64
 from jaxgp.evolution.select import Select
 from jaxgp.evolution.state import Scored, State
 from jaxgp.evolution.strategy import Report, Strategy, Task
@@ -17,8 +19,13 @@ from jaxgp.formulas.nodes import Node
 from jaxgp.genomes.population import Population
 from jaxgp.genomes.refining import refine
 from jaxgp.genomes.scoring import as_table, fitness
+from jaxgp_kernels.cpu.threads import cores
 from jaxgp_kernels.encoding import Encoding, Order
 from jaxgp_kernels.losses import Loss, squared_error
+from jaxgp_kernels.offloading import where_it_gains
+
+SECONDS_A_ROW = 1e-9
+"""What one core takes to score a usual formula."""
 
 Score = Callable[[Population, Array, Array, Array | None], Scored]
 """`(population, X, y, weights) -> scored`; it may also change the formulas."""
@@ -62,18 +69,21 @@ def generational(
     """
     create, select, survive = as_part(create), as_part(select), as_part(survive)
     vary = vary if isinstance(vary, Adaptive) else as_part(vary)
-    score, is_solved = score or mean_loss(), as_part(is_solved or _has_no_loss)
+    score, is_solved = score or mean_loss(), as_part(is_solved or is_exact)
 
     def init(key: Array, task: Task) -> State:
         size, encoding = task.population_size or population_size, Encoding(task.operators, order)
-        blank = Population.blank(size, task.max_size, task.X.shape[1], encoding)
-        table = as_table(blank, task.X, task.y, task.weights)
-        first = score(_call(create, key, blank), *table)
-        return State(first, jax.jit(Scored.best_by_size)(first.as_formulas()), table, first.losses.min())
+        with _computing(size, len(task.X), needs_float64(task)):
+            blank = Population.blank(size, task.max_size, task.X.shape[1], encoding)
+            table = as_table(blank, task.X, task.y, task.weights)
+            first = score(_call(create, key, blank), *table)
+            return State(first, jax.jit(Scored.best_by_size)(first.as_formulas()), table, first.losses.min())
 
     def step(key: Array, state: State) -> tuple[State, Report]:
-        children = score(_breed(select, vary, key, state), *state.table)
-        settled, report = _settle(survive, is_solved, key, state, children)
+        X = state.table[0]
+        with _computing(len(state.current.losses), len(X), X.dtype == jnp.float64):
+            children = score(_breed(select, vary, key, state), *state.table)
+            settled, report = _settle(survive, is_solved, key, state, children)
         return settled._replace(table=state.table), report
 
     def best(state: State) -> list[Sequence[Node]]:
@@ -82,8 +92,11 @@ def generational(
     return Strategy(init, step, best, generations, **defaults)
 
 
-def _has_no_loss(state: State) -> Array:
-    return state.champions.losses[-1] == 0
+@contextlib.contextmanager
+def _computing(formulas: int, rows: int, in_float64: bool) -> Iterator[None]:
+    """The precision and the devices of a whole run."""
+    with jax.enable_x64(in_float64), where_it_gains(SECONDS_A_ROW * formulas * rows / cores(), in_float64):
+        yield
 
 
 @jax.jit

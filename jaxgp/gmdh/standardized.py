@@ -9,7 +9,9 @@ import numpy as np
 from jaxgp.gmdh.linear import fit_line
 from jaxgp.gmdh.shards import Layer, Shard
 from jaxgp.problem.table import Rows, Table
+from jaxgp_kernels.cpu.threads import cores
 from jaxgp_kernels.devices import from_every_host, local_devices, spans_hosts
+from jaxgp_kernels.offloading import is_worth_sending
 
 MARGIN = 0.25
 """How far a unit's output may leave the range of the target, as a share of that range."""
@@ -18,6 +20,8 @@ KEPT_CELLS = 2**25
 """A larger table is read anew for each layer."""
 HOST_ROWS, DEVICE_CELLS = 3072, 2**20
 """The size of a shard: one that NumPy keeps in the cache, and one that repays a call to a device."""
+SECONDS_A_CELL = 1e-8
+"""What one core takes in a layer, for one signal on one row."""
 ANNEALED_TABLE = 3 * 4096
 
 
@@ -38,8 +42,9 @@ class Standardized:
         self.bounds = low - MARGIN * (high - low), high + MARGIN * (high - low)
         self.paired, self.linear = self._most_telling(MOST_PAIRED), self._most_telling(MOST_LINEAR)
         self.line = fit_line(rows.total(self._products, size=HOST_ROWS), rows.count)
-        devices = local_devices()
-        self._devices = (None,) if len(devices) == 1 and devices[0].platform == "cpu" else devices
+        devices, seconds = local_devices(), SECONDS_A_CELL * rows.count * (len(self.paired) + 8) / cores()
+        is_lone_cpu = len(devices) == 1 and devices[0].platform == "cpu"
+        self._devices = devices if not is_lone_cpu and is_worth_sending(seconds, in_float64=True) else (None,)
         most = len(devices) * DEVICE_CELLS // (len(self.paired) + 8) if self._devices[0] else HOST_ROWS
         self._size = math.ceil(rows.count / math.ceil(rows.count / most))  # equal chunks need little padding
         self._shards: dict[int, list[Shard]] = {}

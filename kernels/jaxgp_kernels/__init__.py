@@ -8,6 +8,7 @@ Running genomes
     on any accelerator, or to the fused kernel in `gpu`.
 Where they run
     `devices` holds the user's choice and the exchange between hosts, and `sharding` puts a table there.
+    `offloading` keeps a fit's small work on the CPU.
 Kernels without genomes
     `matching` serves the default search, and `quadratics` and `annealing` serve GMDH.
 Fewer compiles

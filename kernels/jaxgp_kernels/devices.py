@@ -9,12 +9,15 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxgp_kernels.gpu.diagnosis import why_no_gpu
 from jaxgp_kernels.padding import rounded_up
 
 Device = Any
 PLATFORMS = ("cpu", "gpu", "tpu")
 
 _requested: ContextVar[tuple[Device, ...]] = ContextVar("devices", default=())
+is_sparing: ContextVar[bool] = ContextVar("is_sparing", default=False)
+"""Whether JAX's default device stays a CPU, whatever devices are in use. See `offloading`."""
 
 
 @contextlib.contextmanager
@@ -28,12 +31,18 @@ def using_devices(device: Any) -> Iterator[None]:
     devices = _resolved(device)
     token = _requested.set(devices)
     try:
+        first = local_devices()[0]
+        first = jax.local_devices(backend="cpu")[0] if is_sparing.get() and first.platform != "cpu" else first
         # Naming the device that is the default already would compile everything once more.
-        is_default = not devices or local_devices()[0] == default_device()
-        with contextlib.nullcontext() if is_default else jax.default_device(local_devices()[0]):
+        with contextlib.nullcontext() if first == default_device() else jax.default_device(first):
             yield
     finally:
         _requested.reset(token)
+
+
+def request(devices: tuple[Device, ...]) -> None:
+    """Change the devices for the rest of the `using_devices` block."""
+    _requested.set(devices)
 
 
 def requested_devices() -> tuple[Device, ...]:
@@ -50,6 +59,11 @@ def local_devices() -> tuple[Device, ...]:
 def default_device() -> Device:
     chosen = jax.default_device.value
     return chosen if isinstance(chosen, jax.Device) else jax.local_devices(backend=chosen)[0]
+
+
+def host_device() -> Any:
+    """What to give `jax.default_device` for work on the CPU. A needless change would compile anew."""
+    return jax.default_device.value if default_device().platform == "cpu" else "cpu"
 
 
 def spans_hosts() -> bool:
@@ -96,7 +110,7 @@ def _resolved(device: Any) -> tuple[Device, ...]:
         try:
             return (jax.local_devices(backend=device)[0],)
         except RuntimeError as error:
-            hint = " For an NVIDIA GPU, install jaxgp[cuda]." if device == "gpu" else ""
+            hint = f" {why_no_gpu()}" if device == "gpu" else ""
             raise ValueError(f"device={device!r}, but JAX finds only {jax.local_devices()}.{hint}") from error
     devices = tuple(device) if isinstance(device, list | tuple) else (device,)
     if not devices or not all(isinstance(each, jax.Device) for each in devices):

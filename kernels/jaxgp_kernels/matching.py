@@ -12,6 +12,7 @@ from jaxtyping import Float
 
 from jaxgp_kernels.backends.choosing import backend_for
 from jaxgp_kernels.devices import local_devices
+from jaxgp_kernels.offloading import is_worth_sending
 from jaxgp_kernels.padding import padded, rounded_up
 
 LEAST_NOVELTY = 3e-6
@@ -19,6 +20,8 @@ LEAST_NOVELTY = 3e-6
 TILE, TILES = 64, 32
 """A CPU holds the columns in tiles, which BLAS multiplies by a few lines without repacking them, several
 times faster than one wide matrix. The products of this many tiles stay in its cache."""
+SECONDS_A_PRODUCT = 2e-11
+"""What a CPU takes to multiply and add."""
 LEAST_ROWS, LEAST_COLUMNS, LEAST_FITS, LEAST_LINES, LEAST_COUNT = 128, 8192, 32, 16, 16
 """The smallest shapes on an accelerator."""
 
@@ -27,30 +30,12 @@ Runs = tuple[tuple[int, int], ...]
 
 
 class Matcher:
-    """Float32 columns, each with a cost. With an accelerator in use, they are sent to it once."""
+    """Float32 columns, each with a cost. An accelerator is sent them once, for the first large search."""
 
     def __init__(
         self, columns: Float[np.ndarray, "rows columns"], costs: Float[np.ndarray, " columns"]
     ) -> None:
-        device = local_devices()[0]
-        self._on_host = backend_for(device) == "cpu"
-        whole, rest = divmod(len(costs), TILE)
-        self._tiles = np.zeros((whole + 1, len(columns), TILE), np.float32)
-        self._tiles[:whole] = columns.T[: whole * TILE].reshape(whole, TILE, len(columns)).swapaxes(1, 2)
-        self._tiles[whole, :, :rest] = columns[:, whole * TILE :]
-        sent = (self._tiles, costs)
-        if not self._on_host:
-            sent = jax.device_put(
-                (padded(columns, LEAST_ROWS, LEAST_COLUMNS), padded(costs, LEAST_COLUMNS)), device
-            )
-        self._columns, self._costs = sent
-        self._squares = self._columns * self._columns
-
-    def products(
-        self, lines: Float[np.ndarray, "lines rows"], reach: int
-    ) -> Float[np.ndarray, "lines reach"]:
-        """Of a few lines with the first `reach` columns."""
-        return _untiled(lines.astype(np.float32) @ self._tiles[: 1 + reach // TILE])[:, :reach]
+        self._columns, self._squares, self._costs = columns, columns * columns, costs
 
     def best(
         self,
@@ -67,7 +52,9 @@ class Matcher:
         outside it. A column that costs one more must leave a share smaller by the factor `exp(cost_weight)`.
         """
         lines = [multiplier * basis for multiplier, basis in zip(multipliers, bases, strict=True)]
-        search = self._on_the_host if self._on_host else self._on_the_device
+        seconds = SECONDS_A_PRODUCT * len(self._columns) * reach * sum(len(basis) + 2 for basis in bases)
+        is_sent = backend_for(local_devices()[0]) != "cpu" and is_worth_sending(seconds)
+        search = self._on_the_device if is_sent else self._on_the_host
         found = search(multipliers, multipliers * residuals, lines, count, np.float32(cost_weight), reach)
         return [
             [(entry, left) for entry, left, score in zip(*fit, strict=True) if score < np.inf]
@@ -101,8 +88,13 @@ class Matcher:
         weights, aims = (padded(a.astype("f"), LEAST_FITS, LEAST_ROWS) for a in (multipliers**2, aims))
         bases = padded(np.array([padded(basis, size, LEAST_ROWS) for basis in lines], "f"), LEAST_FITS)
         sizes = rounded_up(count, LEAST_COUNT), rounded_up(reach, LEAST_COLUMNS)
-        dictionary = self._columns, self._squares, self._costs
-        return jax.device_get(_search(*sizes, dictionary, weights, aims, bases, cost_weight, reach))
+        return jax.device_get(_search(*sizes, self._sent, weights, aims, bases, cost_weight, reach))
+
+    @functools.cached_property
+    def _sent(self) -> tuple[Array, Array, Array]:
+        arrays = padded(self._columns, LEAST_ROWS, LEAST_COLUMNS), padded(self._costs, LEAST_COLUMNS)
+        columns, costs = jax.device_put(arrays, local_devices()[0])
+        return columns, columns * columns, costs
 
 
 def explained_shares(columns: Any, squares: Any, weights: Any, lines: Any, runs: Runs) -> Any:

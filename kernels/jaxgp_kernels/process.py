@@ -1,4 +1,4 @@
-"""What belongs to the whole process: settings that threads share, and JAX's threads, which a fork loses.
+"""What belongs to the whole process: settings that threads share, JAX's threads, and its share of a GPU.
 
 `import jaxgp` imports this file, so it must not import JAX.
 """
@@ -11,6 +11,12 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 
 Setting = Callable[[], AbstractContextManager[None]]
+GPU_MEMORY_SETTINGS = (
+    "XLA_PYTHON_CLIENT_PREALLOCATE",
+    "XLA_PYTHON_CLIENT_ALLOCATOR",
+    "XLA_PYTHON_CLIENT_MEM_FRACTION",
+    "XLA_CLIENT_MEM_FRACTION",
+)
 
 
 def shared_by_threads(setting: Setting) -> Setting:
@@ -62,3 +68,6 @@ def _note_fork() -> None:
 _has_lost_threads = _has_jax_started() and _is_only_thread()  # after a fork that came before this import
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_note_fork)
+# JAX would take 75% of a card at once, and leave none for the next worker of a cross-validation.
+if not any(name in os.environ for name in GPU_MEMORY_SETTINGS):
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"

@@ -11,8 +11,8 @@ import jax
 from threadpoolctl import ThreadpoolController
 
 from jaxgp_kernels.cpu.threads import using_cores
-from jaxgp_kernels.devices import using_devices
 from jaxgp_kernels.disk_cache import disk_cache
+from jaxgp_kernels.offloading import offloading
 from jaxgp_kernels.process import require_unforked, shared_by_threads
 
 _blas = functools.cache(lambda: ThreadpoolController().select(user_api="blas"))
@@ -25,7 +25,7 @@ def computing(device: Any, n_jobs: int | None = -1) -> Iterator[None]:
     require_unforked()
     # One BLAS thread keeps every sum in the same order on any number of cores. Some libraries have that
     # setting for the whole process, and others for each thread.
-    with jax.enable_x64(), disk_cache(), using_devices(device), using_cores(n_jobs or 1):  # noqa: SIM117
+    with jax.enable_x64(), disk_cache(), offloading(device), using_cores(n_jobs or 1):  # noqa: SIM117
         with _one_blas_thread_in_process(), _blas().limit(limits=1):
             yield
 

@@ -13,11 +13,12 @@ from jaxgp_kernels.backends import fitting
 from jaxgp_kernels.backends.choosing import backend_for
 from jaxgp_kernels.backends.per_device import Shard, on_shards
 from jaxgp_kernels.cpu import least_squares as on_cpu
-from jaxgp_kernels.cpu.threads import in_batches
+from jaxgp_kernels.cpu.threads import cores, in_batches
 from jaxgp_kernels.damping import Stop
 from jaxgp_kernels.devices import local_devices, using_devices
 from jaxgp_kernels.encoding import Encoding
 from jaxgp_kernels.losses import Loss
+from jaxgp_kernels.offloading import is_worth_sending
 from jaxgp_kernels.padding import padded
 from jaxgp_kernels.sharding import place_rows
 from jaxgp_kernels.tiles import Tiles
@@ -25,8 +26,8 @@ from jaxgp_kernels.tiles import Tiles
 BATCH = 64
 """Formulas in one call, so that one compile serves any number of them."""
 LEAST_ROWS = 4096
-LEAST_DEVICE_WORK = 2**19
-"""Formulas times rows from which a fit leaves the CPU, where that many take about 30 ms a step."""
+SECONDS_A_ROW = 2e-8
+"""What one core takes for a usual formula's slopes."""
 
 Tokens = Int[np.ndarray | jax.Array, "formulas length"]
 Constants = Float[np.ndarray | jax.Array, "formulas length"]
@@ -53,7 +54,7 @@ def least_squares(
 ) -> tuple[Constants, Float[np.ndarray, " formulas"]]:
     """Fitted constants and their mean losses. `shape` is the `encoding` and the `capacity`."""
     stop = Stop(int(stop.steps), float(stop.tolerance), float(stop.floor))  # other types would compile anew
-    if _has_only_a_cpu() or len(tokens) * len(rows.y) < LEAST_DEVICE_WORK:
+    if _is_for_the_cpu(tokens, rows):
         kernel = functools.partial(on_cpu.least_squares, tiles=rows.tiles, loss=loss, stop=stop, **shape)
         return in_batches(kernel, tokens, constants, BATCH)
     return _on_devices(fitting.least_squares, tokens, constants, rows, loss, stop, **shape)
@@ -63,16 +64,18 @@ def normal_equations(
     tokens: Tokens, constants: Constants, rows: HostRows, loss: Loss, **shape: Any
 ) -> tuple[Float[np.ndarray, " formulas"], Float[np.ndarray, "formulas capacity+1 capacity+1"]]:
     """Each formula's loss and normal equations, with the residual last, as weighted sums over the rows."""
-    if not (_has_only_a_cpu() and rows.weights.any()):
+    if not rows.weights.any():
+        return np.zeros(len(tokens)), np.zeros((len(tokens), *[shape["capacity"] + 1] * 2))
+    if not _is_for_the_cpu(tokens, rows):
         return _on_devices(Shard.normal_equations, tokens, constants, rows, loss, **shape)
     kernel = functools.partial(on_cpu.normal_equations, tiles=rows.tiles, loss=loss, **shape)
     losses, grams = in_batches(kernel, tokens, constants, BATCH)
     return losses * rows.weights.sum(), grams * rows.weights.sum()
 
 
-def _has_only_a_cpu() -> bool:
-    first, *others = local_devices()
-    return not others and backend_for(first) == "cpu"
+def _is_for_the_cpu(tokens: Tokens, rows: HostRows) -> bool:
+    (first, *others), seconds = local_devices(), SECONDS_A_ROW * len(tokens) * len(rows.y) / cores()
+    return (not others and backend_for(first) == "cpu") or not is_worth_sending(seconds, in_float64=True)
 
 
 def _on_devices(

@@ -13,6 +13,7 @@ import joblib
 import numpy as np
 
 from jaxgp_kernels.cpu.loops import is_tracing
+from jaxgp_kernels.devices import host_device
 
 LEAST_WORK = 5_000_000
 """Tokens times rows that repay the start of a thread."""
@@ -54,8 +55,7 @@ def in_batches(kernel: Callable[[Any, Any], Any], tokens: Any, constants: Any, s
 
     They run on the CPU, also where JAX's default device is an accelerator.
     """
-    count, x64 = len(tokens), jax.enable_x64.value
-    device = jax.default_device.value if jax.default_backend() == "cpu" else "cpu"
+    count, x64, device = len(tokens), jax.enable_x64.value, host_device()
     tokens, constants = (_padded(np.asarray(array), size) for array in (tokens, constants))
 
     def run(first: int) -> Any:

@@ -22,7 +22,8 @@ from jaxgp_kernels.gpu.block import Block, Ref
 from jaxgp_kernels.gpu.primitives import composed
 from jaxgp_kernels.losses import Loss
 from jaxgp_kernels.lowering import constant_ranks, lower_at_once
-from jaxgp_kernels.portable.columns import ALIGNMENT, Columns
+from jaxgp_kernels.portable import columns
+from jaxgp_kernels.portable.columns import Columns
 from jaxgp_kernels.portable.slopes import weighted_rows
 
 THREADS = 128
@@ -87,7 +88,7 @@ def _launch(
     *extras: Array,
 ) -> Float[Array, "formulas sums"]:
     formulas, dtype = len(tokens), constants.dtype
-    tile = ALIGNMENT
+    tile = columns.ALIGNMENT
     while tile > THREADS and slot_count * tile * dtype.itemsize > SLOT_BYTES:
         tile //= 2
     tiles = len(table.target) // tile
