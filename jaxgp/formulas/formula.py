@@ -1,6 +1,5 @@
 """One formula: call it, print it, export it."""
 
-import functools
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -12,15 +11,11 @@ from jaxgp.formulas.chain import Chain, inlined
 from jaxgp.formulas.custom import known_beside
 from jaxgp.formulas.digits import digits_on_rows, shortened
 from jaxgp.formulas.expression import Expression
-from jaxgp.formulas.nodes import Node, fold, rounded
+from jaxgp.formulas.nodes import Node, rounded
 from jaxgp.formulas.parsing import parse
 from jaxgp.formulas.printing import to_text
-from jaxgp.formulas.syntax import is_small_whole, sympy_number
 from jaxgp.tables.names import require_columns
-from jaxgp_kernels.operators import Operator
 
-LARGEST_LOGARITHM = 600
-"""SymPy takes a constant out of `exp`, where one beyond this may overflow, as for a rate in years."""
 _NUMBERED = re.compile(r"x(0|[1-9][0-9]{0,4})")
 
 
@@ -99,22 +94,9 @@ class Formula(Expression):
 
     def sympy(self) -> Any:
         """The formula as a SymPy expression. Every column is a plain symbol, whatever its name."""
-        import sympy
+        from jaxgp.formulas.exports.sympy_expression import sympy_expression
 
-        number = functools.partial(sympy_number, sympy)
-
-        def apply(operator: Operator, *operands: Any) -> Any:
-            if operator.name == "pow" and all(operand.is_number for operand in operands):
-                # An exact tower of powers can take for ever.
-                return number(float(np.power(float(operands[0]), float(operands[1]))))
-            if operator.name == "pow" and operands[1].is_Float and is_small_whole(2 * float(operands[1])):
-                return operands[0] ** sympy.Rational(int(2 * operands[1]), 2)
-            if operator.name == "exp" and abs(operands[0].as_coeff_Add()[0]) > LARGEST_LOGARITHM:
-                return sympy.exp(sympy.UnevaluatedExpr(operands[0]))
-            return operator.sympy(sympy, *operands)
-
-        with np.errstate(all="ignore"):
-            return fold(self.nodes, lambda index: sympy.Symbol(self.columns[index]), number, apply)
+        return sympy_expression(self.nodes, self.columns)
 
     def __str__(self) -> str:
         return to_text(self.nodes, self.columns)

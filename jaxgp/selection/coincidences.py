@@ -4,12 +4,18 @@ Such a formula saves a fitted number. It is believed only where the rows pin the
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from jaxgp.fitting.linear import Lines, Vector, orthonormal
 from jaxgp.formulas.evaluation import Linearization
+from jaxgp.formulas.nodes import Node
 from jaxgp.selection import prior
+from jaxgp.selection.plausibility import WAVES
+
+PHASE = 25
+"""The error of a phase, in radians, that counts as a relative error of 1 in a scale."""
 
 
 def coincidence_cost(formula: Linearization, noise: float) -> float:
@@ -18,8 +24,14 @@ def coincidence_cost(formula: Linearization, noise: float) -> float:
     for at, node in enumerate(formula.nodes):
         if type(node) is int:
             lines[node] = lines.get(node, 0) + formula.adjoints[at] * formula.values[at]
-    errors = np.array(list(loose_scales(formula, np.array(list(lines.values())), noise).values()))
+    every = np.array([*lines.values(), *PHASE * formula.adjoints[angles_in(formula.nodes)]])
+    errors = np.array(list(loose_scales(formula, every, noise).values()))
     return prior.COINCIDENCE * float(np.interp(np.log(errors), np.log(prior.PINNED), [0, 1]).sum())
+
+
+def angles_in(nodes: Sequence[Node]) -> list[int]:
+    """Where the arguments of waves stand. Far from 0, a slight change of frequency can mimic any phase."""
+    return [at + 1 for at, node in enumerate(nodes) if node in WAVES]
 
 
 def loose_scales(formula: Linearization, lines: Lines, noise: float) -> dict[int, float]:

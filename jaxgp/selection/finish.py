@@ -130,7 +130,9 @@ def _pruned_leaders(criterion: Criterion, finalists: list[Nodes], deadline: floa
         {each.form: each for each in refitted}.values(),
         key=lambda each: criterion.description_length(each.nodes),
     )
-    return [step.nodes for leader in leaders[:PRUNED] for step in pruned(criterion, objective, leader, deadline)]
+    return [
+        step.nodes for leader in leaders[:PRUNED] for step in pruned(criterion, objective, leader, deadline)
+    ]
 
 
 def _on_every_row(

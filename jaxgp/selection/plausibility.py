@@ -18,6 +18,7 @@ _SUMS = (OPERATORS["+"], OPERATORS["-"])
 def implausibility(term: Term, formula: Linearization) -> float:
     """The nats that a formula costs on top of its nodes, unless it is exact."""
     cost = prior.CANCELLATION * math.log(max(cancellation(formula) / prior.PLAIN_CANCELLATION, 1))
+    cost -= prior.PLAIN_ARGUMENT * sum(map(_is_parabola, term.summands))
     for base, exponent in (factor for inner in subterms(term) for factor in inner.factors):
         cost += prior.LARGE_EXPONENT * math.log(max(abs(exponent) / prior.PLAIN_EXPONENT, 1))
         if isinstance(base, Sum) and type(exponent) is Exact and abs(exponent) not in prior.USUAL_POWERS:
@@ -51,10 +52,16 @@ def _is_textbook(function: Call) -> bool:
     if function.operator not in (EXP, *WAVES) or len(varied) != 1 or len(varied[0].factors) != 1:
         return False
     (base, exponent), has_scale = varied[0].factors[0], type(varied[0].coefficient) is not Exact
-    if function.operator is EXP and exponent == 2 and isinstance(base, Sum):
-        inner = [part.lone_base for part in base.terms if part.factors]
-        return len(inner) == 1 and isinstance(inner[0], Column) and len(function.numbers) > 1
-    return isinstance(base, Column) and exponent == 1 and has_scale
+    is_gaussian = function.operator is EXP and _is_parabola(varied[0])
+    return is_gaussian or (isinstance(base, Column) and exponent == 1 and has_scale)
+
+
+def _is_parabola(term: Term) -> bool:
+    """Whether it is `a*(x - c)**2`, with both numbers fitted."""
+    if len(term.factors) != 1 or term.factors[0][1] != 2 or len(term.numbers) != 2:
+        return False
+    inner = [part.lone_base for part in term.factors[0][0].terms if part.factors]
+    return isinstance(term.factors[0][0], Sum) and len(inner) == 1 and isinstance(inner[0], Column)
 
 
 def _is_affine(node: object) -> bool:

@@ -37,7 +37,7 @@ NESTED_FUNCTION, NESTED_WAVE = 1.5, 5.0
 ODD_POWER, USUAL_POWERS = 2.0, (0.5, 1, 1.5, 2)
 """For any other round power of a sum."""
 PLAIN_ARGUMENT = 1.2
-"""Off a decay, a wave or a peak along one column, which keeps its form in any unit and from any origin."""
+"""Off a decay, wave, peak or parabola in one column, which keeps its form in any unit and from any origin."""
 COINCIDENCE, PINNED = 3.2, (0.004, 0.03)
 """For a formula that needs a column's or the target's unit to be what it is. The cost is nothing where the
 rows pin that scale down to the first relative standard error, and in full from the second."""

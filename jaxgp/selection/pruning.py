@@ -26,7 +26,9 @@ FINALISTS = 4
 _PLUS, _MINUS, _TIMES, _POWER, _SIN, _COS = (OPERATORS[name] for name in ("+", "-", "*", "pow", "sin", "cos"))
 
 
-def pruned(criterion: Criterion, objective: Objective, candidate: Candidate, deadline: float = math.inf) -> list[Candidate]:
+def pruned(
+    criterion: Criterion, objective: Objective, candidate: Candidate, deadline: float = math.inf
+) -> list[Candidate]:
     """The steps of greedy pruning, for as long as the description gets shorter. Fits use `objective`."""
     grammar, floor = criterion.grammar, noise.rounding_error(objective.y, objective.weights)
     steps, shortest = [candidate], criterion.description_length(candidate.nodes)

@@ -7,7 +7,7 @@ import numpy as np
 from jaxgp.formulas.algebra.arithmetic import product
 from jaxgp.formulas.algebra.terms import Term
 from jaxgp.formulas.nodes import Exact, Nodes, rounded
-from jaxgp.selection.coincidences import coincidence_cost, loose_scales
+from jaxgp.selection.coincidences import PHASE, angles_in, coincidence_cost, loose_scales
 from jaxgp.selection.criterion import Criterion
 from jaxgp_kernels.operators import OPERATORS
 
@@ -51,10 +51,14 @@ def without_coincidences(criterion: Criterion, nodes: Nodes) -> Nodes:
         return nodes
     shifted = {at + 1 for at in criterion.grammar.shifts_in(nodes)}
     places = [0, *[at - (at in shifted) for at, node in enumerate(nodes) if at and type(node) is int]]
-    loose = loose_scales(formula, (formula.adjoints * formula.values)[places], error)
-    scaled = {places[at] for at, relative_error in loose.items() if relative_error > FREED}
-    freed = [new for at, node in enumerate(nodes) for new in [OPERATORS["*"], 1.0] * (at in scaled) + [node]]
-    return found.nodes if scaled and (found := criterion.grammar.candidate(freed)) else nodes
+    angles = angles_in(nodes)
+    lines = np.vstack([(formula.adjoints * formula.values)[places], PHASE * formula.adjoints[angles]])
+    edits = [(at, [OPERATORS["*"], 1.0]) for at in places] + [(at, [OPERATORS["+"], 1e-6]) for at in angles]
+    loose = [edits[at] for at, size in loose_scales(formula, lines, error).items() if size > FREED]
+    freed = list(nodes)
+    for at, start in sorted(loose, key=lambda edit: -edit[0]):
+        freed[at:at] = start
+    return found.nodes if loose and (found := criterion.grammar.candidate(freed)) else nodes
 
 
 def with_ratios(term: Term) -> Term:

@@ -35,7 +35,17 @@ class Matcher:
     def __init__(
         self, columns: Float[np.ndarray, "rows columns"], costs: Float[np.ndarray, " columns"]
     ) -> None:
-        self._columns, self._squares, self._costs = columns, columns * columns, costs
+        whole, rest = divmod(len(costs), TILE)
+        self._tiles = np.zeros((whole + 1, len(columns), TILE), np.float32)
+        self._tiles[:whole] = columns.T[: whole * TILE].reshape(whole, TILE, len(columns)).swapaxes(1, 2)
+        self._tiles[whole, :, :rest] = columns[:, whole * TILE :]
+        self._columns, self._squares, self._costs = columns, self._tiles * self._tiles, costs
+
+    def products(
+        self, lines: Float[np.ndarray, "lines rows"], reach: int
+    ) -> Float[np.ndarray, "lines reach"]:
+        """Of a few lines with the first `reach` columns."""
+        return _untiled(lines.astype(np.float32) @ self._tiles[: 1 + reach // TILE])[:, :reach]
 
     def best(
         self,
@@ -72,7 +82,7 @@ class Matcher:
         )
         tiles = 1 + reach // TILE
         chunks = [slice(first, min(first + TILES, tiles)) for first in range(0, tiles, TILES)]
-        shares = [explained_shares(self._columns[chunk], self._squares[chunk], *fits) for chunk in chunks]
+        shares = [explained_shares(self._tiles[chunk], self._squares[chunk], *fits) for chunk in chunks]
         left, scores = _scored(_untiled(np.concatenate(shares))[:, :reach], self._costs[:reach], cost_weight)
         every, entries, least = np.arange(len(scores)), [], []
         for _ in range(count):

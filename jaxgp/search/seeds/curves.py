@@ -4,13 +4,14 @@ Orthogonal matching pursuit proposes each next feature with all the numbers so f
 are fitted together.
 """
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from jaxgp.fitting.linear import solve
-from jaxgp.fitting.periodogram import strongest_frequencies
+from jaxgp.fitting.periodogram import strongest_frequencies, strongest_plane_wave
 from jaxgp.formulas.algebra.arithmetic import add, call, multiply, power, scale
 from jaxgp.formulas.algebra.terms import EXP, ONE, Term
 from jaxgp.formulas.evaluation import linearize
@@ -22,6 +23,7 @@ from jaxgp.selection.grammar import Candidate
 from jaxgp_kernels.operators import OPERATORS
 
 HIGHEST_DEGREE, FREQUENCIES, STEPS = 3, 2, 40
+MOST_PLANE_AXES = 3
 
 
 def baselines(sample: Sample) -> list[Term]:
@@ -84,14 +86,24 @@ def _with_a_wave(sample: Sample, nodes: Nodes) -> Iterator[Term]:
     view, term = sample.near(nodes), sample.grammar.read(nodes)
     formula, root = linearize(nodes, view.X, view.root_weights), view.root_weights
     residual = root * (view.y - formula.prediction)
-    for axis in axes_of(view):
-        x = view.values(axis)
-        for frequency in strongest_frequencies(x, root * residual, FREQUENCIES):
-            lines = np.array([root * np.sin(frequency * x), root * np.cos(frequency * x), root])
-            sine, cosine, level = solve(lines, residual)[0].tolist()
-            angle = add(scale(frequency, axis), Term(math.atan2(cosine, sine)))
-            wave = scale(math.hypot(sine, cosine), call(OPERATORS["sin"], angle))
-            yield add(term, wave, Term(level))
-            yield add(term, multiply(wave, call(EXP, scale(-0.1 / float(np.ptp(x)), axis))), Term(level))
-            if term.factors:
-                yield multiply(term, add(ONE, scale(0.3 / float(np.abs(formula.prediction).mean()), wave)))
+    axes = {axis: view.values(axis) for axis in axes_of(view)}
+    cycles = [
+        {axis: f} for axis, x in axes.items() for f in strongest_frequencies(x, root * residual, FREQUENCIES)
+    ]
+    for pair in itertools.combinations(axes, 2) if len(axes) <= MOST_PLANE_AXES else ():
+        if found := strongest_plane_wave(np.column_stack([axes[axis] for axis in pair]), root * residual):
+            cycles.append(dict(zip(pair, found, strict=True)))
+    for frequencies in cycles:
+        angles = sum(frequency * axes[axis] for axis, frequency in frequencies.items())
+        sine, cosine, level = solve(np.array([root * np.sin(angles), root * np.cos(angles), root]), residual)[
+            0
+        ].tolist()
+        angle = add(*[scale(f, axis) for axis, f in frequencies.items()], Term(math.atan2(cosine, sine)))
+        wave = scale(math.hypot(sine, cosine), call(OPERATORS["sin"], angle))
+        yield add(term, wave, Term(level))
+        for axis in frequencies:
+            yield add(
+                term, multiply(wave, call(EXP, scale(-0.1 / float(np.ptp(axes[axis])), axis))), Term(level)
+            )
+        if term.factors:
+            yield multiply(term, add(ONE, scale(0.3 / float(np.abs(formula.prediction).mean()), wave)))
