@@ -107,9 +107,9 @@ class _Run:
         """Look for a short law along another road, unswayed by what was found before."""
         stages, number = self._stages, self._episode.number
         yield stages.start(())
-        if number % 8 == (2 if self._best.is_noisy else 6):
+        if number % 8 == (2 if self._best.is_noisy and not self._is_a_curve() else 6):
             yield from stages.seed_laws()
-        if self._is_a_curve() and (self._best.is_noisy or number % 8 == 4):
+        if self._is_a_curve() and number % (4 if self._best.is_noisy else 8) == 0:
             yield from stages.seed_curves()
         yield from self._evolve(self._settings.generations)
 
@@ -119,7 +119,7 @@ class _Run:
         yield stages.start([member.nodes for member in self._best.members])
         yield from stages.extend_curves() if self._best.is_noisy else ()
         yield from self._evolve(generations // 2)
-        yield from stages.peel() if self._episode.number % 4 == 1 else ()
+        yield from stages.peel() if self._episode.number % 4 == 1 and not self._is_a_curve() else ()
         yield from self._evolve(generations // 2, self._settings.long_law)
 
     def _fit_measurements(self) -> Iterator[Found]:

@@ -48,7 +48,7 @@ class Settings:
     skeletons: int = 128
     curve_columns: int = 2
     """Up to this many columns, a table may be a curve: a sum of features."""
-    feature_depth: int = 4
+    feature_depth: int = 3
     feature_beam: int = 4
     peeled_sites: int = 2
 

@@ -27,6 +27,7 @@ from jaxgp.selection.pruning import rewritings
 from jaxgp_kernels.encoding import FIXED
 
 Found = list[Candidate]
+ASIDE = 16
 
 
 class Stages:
@@ -85,19 +86,28 @@ class Stages:
         yield self._admit(power_laws.products_of_factors(sample, self._library.factors))
 
     def seed_curves(self) -> Iterator[Found]:
-        """Sums of features, from the baselines up."""
-        sample = self._for_curves(self._settings.feature_rows)
+        """Sums of like features, and then of any, from the baselines up."""
+        if not self._settings.seeding:
+            return
+        sample, depth, alike = self._for_curves(self._settings.feature_rows), self._settings.feature_depth, []
+        for found in curves.like_terms(sample, depth + 1):
+            alike += found
+            yield self._set_aside(found)
         view = sample.near(self.archive.front[0].nodes)
         starts = sample.candidates([*curves.baselines(view), *power_laws.power_laws(view)[-1:]])
-        yield from self._add_features(sample, starts, self._settings.feature_depth)
+        self._set_aside(starts)
+        starts += curves.best_unlike(sample, alike, 1)
+        yield from map(self._set_aside, curves.curves(sample, self._every_row(), starts, depth))
 
     def extend_curves(self) -> Iterator[Found]:
         """The best formulas with a further feature."""
+        if not self._settings.seeding:
+            return
         front = sorted(
             self.archive.front, key=lambda member: self._criterion.description_length(member.nodes)
         )
-        starts = [front[0], *[front[at] for at in self._rng.integers(len(front), size=2)]]
-        yield from self._add_features(self.sample, list(dict.fromkeys(starts)), 1)
+        starts = dict.fromkeys([front[0], *[front[at] for at in self._rng.integers(len(front), size=2)]])
+        yield from map(self._keep, curves.curves(self.sample, self._every_row(), list(starts), 1))
 
     def peel(self) -> Iterator[Found]:
         """Seeds again, for what is left of the target after the trusted parts of the best formulas."""
@@ -179,19 +189,14 @@ class Stages:
         sample = sample_for_a_law(self._criterion, leader, rows, self._settings, self._rng)
         return Sample(self._grammar, sample.objective, self.sample.focus, self._settings)
 
-    def _add_features(self, sample: Sample, starts: Found, depth: int) -> Iterator[Found]:
-        if not self._settings.seeding:
-            return
-        for found in curves.curves(sample, self._for_curves(len(self._criterion.y)), starts, depth):
-            if sample is not self.sample:
-                self.aside = ParetoArchive(
-                    self.archive.floor, self._settings, [*self.aside, *starts, *found]
-                ).nearest_the_front(16)
-                self.aside.sort(key=lambda member: -member.error)
-                found = self._grammar.fitted(
-                    [member.nodes for member in self.aside], self.sample.objective, 10, 1e-4
-                )
-            yield self._keep(found)
+    def _every_row(self) -> Sample:
+        return self._for_curves(len(self._criterion.y))
+
+    def _set_aside(self, found: Found) -> Found:
+        archive = ParetoArchive(self.archive.floor, self._settings, [*self.aside, *found])
+        old, self.aside = self.aside, sorted(archive.nearest_the_front(ASIDE), key=lambda each: -each.error)
+        new = [member.nodes for member in self.aside if member not in old]
+        return self._keep(self._grammar.fitted(new, self.sample.objective, 10, 1e-4))
 
     def _count_tries(self, population: Population) -> np.ndarray:
         genes = np.where(population.tokens == FIXED, 0.37 + population.constants, population.tokens)

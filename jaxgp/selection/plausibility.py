@@ -23,6 +23,10 @@ def implausibility(term: Term, formula: Linearization) -> float:
         cost += prior.LARGE_EXPONENT * math.log(max(abs(exponent) / prior.PLAIN_EXPONENT, 1))
         if isinstance(base, Sum) and type(exponent) is Exact and abs(exponent) not in prior.USUAL_POWERS:
             cost += prior.ODD_POWER
+        if isinstance(base, Sum) and abs(exponent) != 1:
+            cost += prior.NESTED_FUNCTION * any(
+                type(e) is not Exact for part in base.terms for _, e in part.factors
+            )
         if isinstance(base, Call):
             cost -= prior.PLAIN_ARGUMENT * _is_textbook(base)
             inner = [

@@ -1,7 +1,7 @@
 """The dictionaries of features: peaks, steps, kinks, decays and powers, anywhere along a column."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -35,28 +35,30 @@ def axes_of(sample: Sample) -> list[Term]:
     return [axis for axis in axes if sample.grammar.spell(axis)]
 
 
-def feature_dictionaries(sample: Sample) -> list[Dictionary]:
+def feature_dictionaries(
+    sample: Sample, along: Sequence[Term], kinks: Sequence[str] = prior.KINKS
+) -> list[Dictionary]:
     """One for each kind of feature, so that each kind gets its turn."""
-    if not (axes := [(axis, sample.values(axis)) for axis in axes_of(sample)]):
+    if not (axes := [(axis, sample.values(axis)) for axis in along]):
         return []
     room = max(sample.settings.feature_cells // len(sample.y) // len(axes), 16)
     bumps = [place for axis in axes for place in _bumps(*axis, room)]
     middles = (np.arange(min(room // 2, MOST_KINKS)) + 0.5) / min(room // 2, MOST_KINKS)
-    kinks = [
+    corners = [
         (axis, x, centre, 1.0) for axis, x in axes for centre in np.unique(np.quantile(x, middles))[1:-1]
     ]
     ends = [
         (axis, x, end, sign * np.ptp(x)) for axis, x in axes for end, sign in ((x.min(), -1), (x.max(), 1))
     ]
     decays = [(axis, x, end, span / rate) for axis, x, end, span in ends for rate in RATES]
-    kinds = [(text, bumps) for text in (*prior.PEAKS, *prior.STEPS)] + [(text, kinks) for text in prior.KINKS]
+    kinds = [(text, bumps) for text in (*prior.PEAKS, *prior.STEPS)] + [(text, corners) for text in kinks]
     found = [_dictionary(sample, text, places) for text, places in [*kinds, ("exp(z)", decays)] if places]
     positive = [(axis, x) for axis, x in axes if axis.is_positive]
     powers = [power(scale(geometric_mean(x, -1), axis), e) for axis, x in positive for e in EXPONENTS]
     # Along a logarithmic axis a kink is a break in a power law, which reads best as `maximum(x, c)**a`.
     breaks = [
         call(LOG, call(OPERATORS["maximum"], axis.lone_base.terms[0], Term(math.exp(centre))))
-        for axis, _, centre, _ in kinks
+        for axis, _, centre, _ in corners
         if isinstance(axis.lone_base, Call)
     ]
     for terms in filter(None, (powers, breaks)):

@@ -13,17 +13,23 @@ import numpy as np
 from jaxgp.fitting.linear import solve
 from jaxgp.fitting.periodogram import strongest_frequencies, strongest_plane_wave
 from jaxgp.formulas.algebra.arithmetic import add, call, multiply, power, scale
-from jaxgp.formulas.algebra.terms import EXP, ONE, Term
+from jaxgp.formulas.algebra.terms import EXP, ONE, Column, Term
 from jaxgp.formulas.evaluation import linearize
 from jaxgp.formulas.nodes import Exact, Nodes
 from jaxgp.search.dictionaries.dictionary import Dictionary, Query
 from jaxgp.search.dictionaries.features import axes_of, feature_dictionaries
+from jaxgp.search.dictionaries.pursuit import pursue
 from jaxgp.search.sample import Sample
+from jaxgp.selection import prior
 from jaxgp.selection.grammar import Candidate
 from jaxgp_kernels.operators import OPERATORS
 
 HIGHEST_DEGREE, FREQUENCIES, STEPS = 3, 2, 40
-MOST_PLANE_AXES = 3
+MOST_PLANE_AXES, MOST_PURSUED = 3, 3
+FAMILIES = 5
+"""How many kinds of sum go on past two terms."""
+BEAM_EVIDENCE = 200
+"""The most rows that a beam counts, so that it does not fill up with long formulas."""
 
 
 def baselines(sample: Sample) -> list[Term]:
@@ -41,35 +47,77 @@ def curves(
     sample: Sample, every_row: Sample, starts: Sequence[Candidate], depth: int
 ) -> Iterator[list[Candidate]]:
     """The formulas with each further feature, by a beam search. Periodograms use `every_row`."""
-    grammar, dictionaries, beam = sample.grammar, feature_dictionaries(sample), list(starts)
+    dictionaries, beam = feature_dictionaries(sample, axes_of(sample)), list(starts)
     for _ in range(depth):
-        terms = [
-            term
-            for parent in beam
-            for term in (
-                *_with_a_feature(sample, dictionaries, parent.nodes),
-                *_with_a_wave(every_row, parent.nodes),
-            )
-        ]
-        found = grammar.fitted(
-            list(map(grammar.spell, grammar.allowed(terms))), sample.objective, STEPS, 1e-4
-        )
-        yield found
-        rows = min(len(sample.y), 200)
-        ranked = sorted(found, key=lambda each: rows / 2 * math.log(each.error + 1e-300) + each.cost)
-        distinct = {round(math.log(each.error + 1e-300), 3): each for each in reversed(ranked)}
-        beam = [each for each in ranked if each in distinct.values()][: sample.settings.feature_beam]
+        terms = [term for parent in beam for term in _with_a_feature(sample, dictionaries, parent.nodes)]
+        terms += [term for parent in beam for term in _with_a_wave(every_row, parent.nodes)]
+        yield (found := _fitted(sample, terms))
+        beam = best_unlike(sample, found, sample.settings.feature_beam)
 
 
-def _with_a_feature(sample: Sample, dictionaries: Sequence[Dictionary], nodes: Nodes) -> Iterator[Term]:
+def like_terms(sample: Sample, depth: int) -> Iterator[list[Candidate]]:
+    """Sums of ever more features of one kind, on a level or a slope.
+
+    A free choice of features starts with the one that looks most like the whole sum, which is of another
+    kind. Terms that overlap are poor one at a time, so each count also gets a fresh pursuit.
+    """
+    view, families = sample.near((sample.objective.constant,)), list[tuple[Dictionary, list[Term]]]()
+    axes = axes_of(view)
+    for chosen in [[axis] for axis in axes] if len(sample.focus) == 1 else [axes]:
+        slopes = [axis for axis in chosen if isinstance(axis.lone_base, Column)]
+        for dictionary in feature_dictionaries(view, chosen, kinks=prior.KINKS[:1]):
+            families += [(dictionary, [ONE, *more]) for more in ([[], slopes] if slopes else [[]])]
+    leaders: list[Candidate | None] = [None] * len(families)
+    for count in range(1, depth + 1):
+        found = []
+        for (dictionary, baseline), leader in zip(families, leaders, strict=True):
+            terms = _pursued(view, dictionary, baseline, count) if count <= MOST_PURSUED else []
+            terms += _with_a_feature(sample, [dictionary], leader.nodes, may_multiply=False) if leader else ()
+            found.append(_fitted(sample, terms))
+        yield [each for family in found for each in family]
+        best = {at: min(family, key=lambda each: each.error) for at, family in enumerate(found) if family}
+        kept = sorted(best, key=lambda at: _score(sample, best[at]))[: None if count == 1 else FAMILIES]
+        families, leaders = [families[at] for at in kept], [best[at] for at in kept]
+
+
+def _pursued(sample: Sample, dictionary: Dictionary, baseline: list[Term], count: int) -> list[Term]:
+    root, terms = sample.root_weights, []
+    lines = np.array([root * sample.values(term) for term in baseline])
+    for path in pursue(dictionary, root * sample.y, lines, [root], depth=count, width=2):
+        if len(path.picks) == count:
+            parts = [*baseline, *[dictionary.entry(entry) for _, entry in path.picks]]
+            terms.append(add(*map(scale, [*path.base.tolist(), *path.coefficients.tolist()], parts)))
+    return terms[: min(count, 2)]
+
+
+def best_unlike(sample: Sample, found: Sequence[Candidate], count: int) -> list[Candidate]:
+    """The best for their cost, of which no two fit alike."""
+    ranked = sorted(found, key=lambda each: _score(sample, each))
+    unlike = {round(math.log(each.error + 1e-300), 3): each for each in reversed(ranked)}
+    return [each for each in ranked if each in unlike.values()][:count]
+
+
+def _score(sample: Sample, candidate: Candidate) -> float:
+    return min(len(sample.y), BEAM_EVIDENCE) / 2 * math.log(candidate.error + 1e-300) + candidate.cost
+
+
+def _fitted(sample: Sample, terms: Sequence[Term]) -> list[Candidate]:
+    grammar = sample.grammar
+    return grammar.fitted(list(map(grammar.spell, grammar.allowed(terms))), sample.objective, STEPS, 1e-4)
+
+
+def _with_a_feature(
+    sample: Sample, dictionaries: Sequence[Dictionary], nodes: Nodes, may_multiply: bool = True
+) -> Iterator[Term]:
     """The formula plus the best feature of each kind, and times one."""
     view, term = sample.near(nodes), sample.grammar.read(nodes)
     formula, root = linearize(nodes, view.X, view.root_weights), view.root_weights
     residual, effect = root * (view.y - formula.prediction), root * formula.prediction
     known = np.array([root, effect, *formula.jacobian])
-    queries = [Query.beside(known, residual, root), Query.beside(known[1:], residual, effect)]
+    queries = [Query.beside(known, residual, root)]
+    queries += [Query.beside(known[1:], residual, effect)] if may_multiply and term.factors else []
     for dictionary in dictionaries:
-        for is_product, matches in enumerate(dictionary.matches(queries[: 1 + bool(term.factors)], 1, 0)):
+        for is_product, matches in enumerate(dictionary.matches(queries, 1, 0)):
             for feature in (dictionary.entry(match.entry) for match in matches):
                 line = (effect if is_product else root) * view.values(feature)
                 if is_product:
@@ -90,7 +138,8 @@ def _with_a_wave(sample: Sample, nodes: Nodes) -> Iterator[Term]:
     cycles = [
         {axis: f} for axis, x in axes.items() for f in strongest_frequencies(x, root * residual, FREQUENCIES)
     ]
-    for pair in itertools.combinations(axes, 2) if len(axes) <= MOST_PLANE_AXES else ():
+    plain = [axis for axis in axes if isinstance(axis.lone_base, Column)]
+    for pair in itertools.combinations(plain, 2) if len(plain) <= MOST_PLANE_AXES else ():
         if found := strongest_plane_wave(np.column_stack([axes[axis] for axis in pair]), root * residual):
             cycles.append(dict(zip(pair, found, strict=True)))
     for frequencies in cycles:
