@@ -16,6 +16,7 @@ from jaxgp.search.stages import Found, Stages
 from jaxgp.search.standing import Review, Standing, Step, steps_of_doubt
 from jaxgp.selection.criterion import Criterion
 from jaxgp.selection.grammar import Candidate
+from jaxgp.selection.prior import CURVE_COLUMNS
 from jaxgp.selection.pruning import pruned
 
 NEARLY_EXACT = 1e10
@@ -94,7 +95,7 @@ class _Run:
             self._is_plain = self._sees_a_plain_law(plainest)
             yield []
         yield from stages.seed_laws()
-        if self._is_time_to_denoise():
+        if self._is_time_to_denoise() or self._sees_measurements():
             return
         yield from self._evolve(2)
         yield from stages.seed_laws_with_outer_factors()
@@ -119,7 +120,7 @@ class _Run:
         yield stages.start([member.nodes for member in self._best.members])
         yield from stages.extend_curves() if self._best.is_noisy else ()
         yield from self._evolve(generations // 2)
-        yield from stages.peel() if self._episode.number % 4 == 1 and not self._is_a_curve() else ()
+        yield from stages.peel() if self._episode.number % 8 == 3 and not self._is_a_curve() else ()
         yield from self._evolve(generations // 2, self._settings.long_law)
 
     def _fit_measurements(self) -> Iterator[Found]:
@@ -154,12 +155,20 @@ class _Run:
         return None if self._solution is before else self._solution
 
     def _is_a_curve(self) -> bool:
-        return len(self._stages.sample.focus) <= self._settings.curve_columns
+        return len(self._stages.sample.focus) <= CURVE_COLUMNS
 
     def _is_time_to_denoise(self) -> bool:
         """Whether the rest of the table would help more than a search on this sample."""
         is_first = self._episode.noise_kept is not None and not self._episode.number and not self._solution
         return is_first and self._criterion.leaves_noise(self._leader().nodes)
+
+    def _sees_measurements(self) -> bool:
+        """Whether so much is noise that the few rows of this episode can tell little more."""
+        criterion, best = self._criterion, self._stages.archive.front[-1].nodes
+        least = self._settings.measured_share * criterion.total_error
+        if self._is_a_curve() or criterion.denoised is not None or criterion.error(best) < least:
+            return False
+        return criterion.error(leader := self._leader().nodes) > least and criterion.leaves_noise(leader)
 
     def _leader(self) -> Candidate:
         rivals = [*self._stages.archive.front, *self._stages.aside]

@@ -46,8 +46,6 @@ class Settings:
 
     # Seeds
     skeletons: int = 128
-    curve_columns: int = 2
-    """Up to this many columns, a table may be a curve: a sum of features."""
     feature_depth: int = 3
     feature_beam: int = 4
     peeled_sites: int = 2
@@ -58,14 +56,14 @@ class Settings:
     parents: int = 4
     places: int = 6
     """Formulas that the archive keeps at each cost."""
-    short_law: float = 36
+    short_law: float = 42
     long_law: float = 60
     """Caps on the cost of a parent. Any curve can be approached by piling up terms."""
     visit_penalty: float = 4.0
     """The cost that each earlier turn as a parent counts for."""
     questions: int = 8
     """For each parent and dictionary."""
-    answers: int = 2
+    answers: int = 4
     cost_weights: tuple[float, ...] = (0.03, 0.1, 0.25)
     """By how much, as a logarithm, an entry that costs one more must leave a smaller error."""
     wraps: int = 25

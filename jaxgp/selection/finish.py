@@ -25,6 +25,7 @@ from jaxgp_kernels.damping import Stop
 
 REFITTED, PRUNED = 12, 2
 """How many of the best formulas are fitted under the likeliest noise, and how many of those are pruned."""
+ROUGH_STRICTNESS = 1.5
 SEARCH_FOR_FINISH = 4
 """About how many times longer than the finish of a long table its search takes."""
 PASSES, ROBUST_STEPS = 8, 300
@@ -47,7 +48,9 @@ def finish(
     finalists = _simplified(
         evidence.grammar, [[evidence.criterion.objective.constant], *formulas, *task.guesses]
     )
-    for nodes in _ranked(evidence.criterion, finalists)[:PRUNED]:
+    for nodes in _ranked(evidence.criterion, _roughly_ranked(evidence.criterion, finalists)[: 2 * PRUNED])[
+        :PRUNED
+    ]:
         evidence.take_in_failures(nodes)
     evidence.set_outliers_aside(finalists)
     if evidence.can_denoise and formulas:
@@ -55,9 +58,10 @@ def finish(
     finalists = _polished(
         evidence.criterion, [(evidence.criterion.objective.constant,), *finalists], 10, 1e-4
     )
+    finalists = _shortlist(evidence.criterion, finalists)
     criterion = evidence.criterion.allowing_for_correlation(_ranked(evidence.criterion, finalists)[0])
     finalists += _pruned_leaders(criterion, finalists, deadline)
-    finalists = [without_coincidences(criterion, nodes) for nodes in _contenders(criterion, finalists)]
+    finalists = [without_coincidences(criterion, nodes) for nodes in distinct(finalists)]
     finalists = _polished(criterion, finalists, 60 if criterion.objective.is_squared else ROBUST_STEPS, 1e-10)
     finalists = [
         finalists[at] for at in unbeaten(criterion, finalists, list(map(criterion.error, finalists)))
@@ -92,10 +96,31 @@ def _ranked(criterion: Criterion, formulas: Iterable[Nodes]) -> list[Nodes]:
     return sorted(formulas, key=criterion.description_length)
 
 
-def _contenders(criterion: Criterion, formulas: list[Nodes]) -> list[Nodes]:
-    """The front, and the best few that it hides."""
-    front = unbeaten(criterion, formulas, list(map(criterion.error, formulas)))
-    return distinct([*[formulas[at] for at in front], *_ranked(criterion, formulas)[:REFITTED]])
+def _roughly_ranked(criterion: Criterion, formulas: Iterable[Nodes]) -> list[Nodes]:
+    """By likelihood and cost alone, which take far less time than the description length."""
+
+    def length(nodes: Nodes) -> float:
+        if criterion.error(nodes) == math.inf:
+            return math.inf
+        variance = 0 if criterion.is_exact(nodes) else criterion.likeliest_noise(nodes).variance
+        cost = criterion.grammar.cost(criterion.grammar.read(nodes), nodes)
+        return (
+            criterion.evidence / 2 * math.log(variance + criterion.rounding_error) + ROUGH_STRICTNESS * cost
+        )
+
+    return sorted(formulas, key=length)
+
+
+def _shortlist(criterion: Criterion, formulas: list[Nodes]) -> list[Nodes]:
+    """Each formula that fits better than all simpler ones, and the best few of the others."""
+    size, front = criterion.grammar.rules.complexity, list[tuple[float, Nodes]]()
+    for _, error, at in sorted(
+        (size(nodes), criterion.error(nodes), at) for at, nodes in enumerate(formulas)
+    ):
+        front += [(error, formulas[at])] if not front or error < front[-1][0] else []
+    return distinct(
+        [formulas[0], *[nodes for _, nodes in front], *_roughly_ranked(criterion, formulas)[:REFITTED]]
+    )
 
 
 def _simplified(grammar: Grammar, formulas: Iterable[Sequence[Node]]) -> list[Nodes]:

@@ -7,7 +7,7 @@ import numpy as np
 from jaxgp.formulas.algebra.rewriting import subterms
 from jaxgp.formulas.algebra.terms import EXP, Base, Call, Column, Sum, Term
 from jaxgp.formulas.evaluation import Linearization
-from jaxgp.formulas.nodes import Exact
+from jaxgp.formulas.nodes import Exact, columns_of
 from jaxgp.selection import prior
 from jaxgp_kernels.operators import OPERATORS
 
@@ -18,7 +18,10 @@ _SUMS = (OPERATORS["+"], OPERATORS["-"])
 def implausibility(term: Term, formula: Linearization) -> float:
     """The nats that a formula costs on top of its nodes, unless it is exact."""
     cost = prior.CANCELLATION * math.log(max(cancellation(formula) / prior.PLAIN_CANCELLATION, 1))
-    cost -= prior.PLAIN_ARGUMENT * sum(map(_is_parabola, term.summands))
+    for at in (at for at, node in enumerate(formula.nodes) if node in WAVES):
+        cost += prior.CYCLES * math.log(max(np.ptp(formula.values[at + 1]) / math.tau, 1))
+    credit = prior.PLAIN_ARGUMENT * (len(columns_of(formula.nodes)) <= prior.CURVE_COLUMNS)
+    cost -= credit * sum(map(_is_parabola, term.summands))
     for base, exponent in (factor for inner in subterms(term) for factor in inner.factors):
         cost += prior.LARGE_EXPONENT * math.log(max(abs(exponent) / prior.PLAIN_EXPONENT, 1))
         if isinstance(base, Sum) and type(exponent) is Exact and abs(exponent) not in prior.USUAL_POWERS:
@@ -28,7 +31,7 @@ def implausibility(term: Term, formula: Linearization) -> float:
                 type(e) is not Exact for part in base.terms for _, e in part.factors
             )
         if isinstance(base, Call):
-            cost -= prior.PLAIN_ARGUMENT * _is_textbook(base)
+            cost -= credit * _is_textbook(base)
             inner = [
                 factor[0] for operand in base.terms for part in subterms(operand) for factor in part.factors
             ]

@@ -36,8 +36,11 @@ NESTED_FUNCTION, NESTED_WAVE = 1.5, 5.0
 """For a function, or a fitted power, of another; and for any function of a wave."""
 ODD_POWER, USUAL_POWERS = 2.0, (0.5, 1, 1.5, 2)
 """For any other round power of a sum."""
-PLAIN_ARGUMENT = 1.2
-"""Off a decay, wave, peak or parabola in one column, which keeps its form in any unit and from any origin."""
+CYCLES = 1.5
+"""For each e-fold in the number of a wave's cycles: the faster it may be, the likelier a chance fit."""
+CURVE_COLUMNS, PLAIN_ARGUMENT = 2, 1.2
+"""A formula of so few columns may be a measured curve. It gets this off for each decay, wave, peak or
+parabola, as those keep their form in any unit and from any origin."""
 COINCIDENCE, PINNED = 3.2, (0.004, 0.03)
 """For a formula that needs a column's or the target's unit to be what it is. The cost is nothing where the
 rows pin that scale down to the first relative standard error, and in full from the second."""

@@ -13,8 +13,9 @@ from jaxgp.formulas.algebra.arithmetic import add, call, power, scale
 from jaxgp.formulas.algebra.terms import EXP, TWO, Term
 from jaxgp.problem.table import Table
 from jaxgp_kernels.operators import OPERATORS
+from jaxgp_kernels.padding import rounded_up
 
-BINS, MOST_COLUMNS = 2**15, 16
+MOST_BINS, ROWS_A_BIN, MOST_COLUMNS = 2**15, 8, 16
 SIGNIFICANCE = 60
 """The chi-square from which a detail is believed: chance gives about 25 among so many places."""
 FINEST_SMOOTH = 16
@@ -35,8 +36,9 @@ class Profiles:
         least, greatest = table.extremes[:2]
         varied = np.flatnonzero(greatest[:-1] > least[:-1]).tolist()
         self._columns = sorted(varied, key=lambda column: column not in in_use)[:MOST_COLUMNS]
-        self._least, self._steps = least, (greatest - least) / (BINS - 1)
-        self.sums: Float[np.ndarray, "columns 2 bins"] = np.zeros((0, 2, BINS))
+        self._bins = min(MOST_BINS, rounded_up(table.count // ROWS_A_BIN))
+        self._least, self._steps = least, (greatest - least) / (self._bins - 1)
+        self.sums: Float[np.ndarray, "columns 2 bins"] = np.zeros((0, 2, self._bins))
         """Of the weights, and of the weighted residuals."""
         self.variance = 1.0
         """Of a residual of unit weight."""
@@ -46,15 +48,15 @@ class Profiles:
     ) -> Float[np.ndarray, "columns 2 bins"]:
         places = (np.rint((X[:, at] - self._least[at]) / self._steps[at]).astype(int) for at in self._columns)
         lines = weights, weights * residuals
-        return np.array([[np.bincount(bins, line, BINS) for line in lines] for bins in places]).reshape(
-            -1, 2, BINS
+        return np.array([[np.bincount(bins, line, self._bins) for line in lines] for bins in places]).reshape(
+            -1, 2, self._bins
         )
 
     def strongest_detail(self, columns: Sequence[Term]) -> Detail | None:
         """`columns` has the term of each column."""
         found: list[Detail] = []
         for at, (weights, pulls) in zip(self._columns, self.sums, strict=True):
-            x, axis = self._least[at] + self._steps[at] * np.arange(BINS), columns[at]
+            x, axis = self._least[at] + self._steps[at] * np.arange(self._bins), columns[at]
             found += [*self._cycles(x, axis, weights, pulls), *self._peaks(x, axis, weights, pulls, at)]
         best = max(found, key=lambda detail: detail.chi_square, default=None)
         return best if best and best.chi_square > SIGNIFICANCE else None
@@ -72,7 +74,7 @@ class Profiles:
     def _peaks(self, x: Vector, axis: Term, weights: Vector, pulls: Vector, column: int) -> Iterator[Detail]:
         """At each width, the window whose mean lies furthest beyond those of both its neighbours."""
         totals = np.cumsum([weights, pulls], axis=1)
-        for width in 2 ** np.arange(1, int(math.log2(BINS / FINEST_SMOOTH))):
+        for width in 2 ** np.arange(1, int(math.log2(self._bins / FINEST_SMOOTH))):
             ends = totals[:, :: width // 2]
             weight, pull = ends[:, 2:] - ends[:, :-2]
             means = pull / weight
