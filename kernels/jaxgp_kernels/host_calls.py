@@ -11,7 +11,7 @@ from jaxgp_kernels.process import require_unforked
 
 
 def on_host(compiled: Callable[..., Any], *operands: Any) -> Any:
-    """`compiled(*operands)` in float64 on the CPU, as NumPy arrays. The operands are padded to a power of 8."""
+    """`compiled(*operands)` in float64 on the CPU, as NumPy arrays. Operands are padded to a power of 8."""
     require_unforked()
     arrays = np.broadcast_arrays(*operands)
     shape, size = arrays[0].shape, arrays[0].size

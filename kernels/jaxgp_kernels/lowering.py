@@ -11,6 +11,8 @@ from jaxgp_kernels.encoding import CONSTANT, FIRST_OPERATOR, Encoding
 
 OPERATOR, LEFT, RIGHT, RESULT = range(4)
 WIDTH = 4
+ACCUMULATOR = 0
+"""The slot that `accumulating` gives to a value which the very next instruction takes."""
 
 
 class Program(NamedTuple):
@@ -25,7 +27,9 @@ class Program(NamedTuple):
     size: Int[Array, "..."]
 
 
-def lower(tokens: Int[Array, " length"], encoding: Encoding, keep_values: bool = False) -> Program:
+def lower(
+    tokens: Int[Array, " length"], encoding: Encoding, keep_values: bool = False, accumulating: bool = False
+) -> Program:
     """One pass, in which each token fills an open operand: the newest in prefix order, else the oldest.
 
     Slots are reused, to stay in the cache. With `keep_values`, instruction `i` alone writes slot `i`.
@@ -38,7 +42,8 @@ def lower(tokens: Int[Array, " length"], encoding: Encoding, keep_values: bool =
         token = get(tokens, position)
         arity = encoding.arity(token)
         end -= depth_first
-        slot = end if depth_first and not keep_values else count
+        slot = end + accumulating if depth_first and not keep_values else count
+        slot = jnp.where(hole >= WIDTH * (count - 1), ACCUMULATOR, slot) if accumulating else slot
         operand = jnp.where(arity > 0, slot, jnp.where(token < 0, length + ~token, ~position))
         # A leaf also writes an instruction and holes, past the live ones: that is cheaper than a branch.
         left, right = WIDTH * count + LEFT, WIDTH * count + RIGHT
@@ -68,8 +73,8 @@ def lower_at_once(tokens: Int[Array, " length"], encoding: Encoding, keep_values
     """
     length = len(tokens)
     position, arity = jnp.arange(length, dtype=jnp.int32), encoding.arity(tokens)
-    unfilled, is_live = _unfilled(arity)
-    is_instruction = is_live & (arity > 0)
+    unfilled, live = _unfilled(arity)
+    is_instruction = live & (arity > 0)
     number = jnp.cumsum(is_instruction, dtype=jnp.int32)
     if encoding.order == "prefix":
         is_sibling = (position > position[:, None]) & (unfilled == unfilled[:, None])
@@ -88,9 +93,14 @@ def lower_at_once(tokens: Int[Array, " length"], encoding: Encoding, keep_values
 
 def constant_ranks(tokens: Int[Array, "... length"], encoding: Encoding, capacity: int) -> Array:
     """The number of the constant at each position, for the first `capacity` of them, and elsewhere -1."""
-    is_constant = (tokens == CONSTANT) & _unfilled(encoding.arity(tokens))[1]
+    is_constant = (tokens == CONSTANT) & is_live(tokens, encoding)
     count = jnp.cumsum(is_constant, axis=-1, dtype=jnp.int32)
     return jnp.where(is_constant & (count <= capacity), count - 1, -1)
+
+
+def is_live(tokens: Int[Array, "... length"], encoding: Encoding) -> Array:
+    """Whether each token is part of its formula."""
+    return _unfilled(encoding.arity(tokens))[1]
 
 
 def _unfilled(arity: Array) -> tuple[Array, Array]:

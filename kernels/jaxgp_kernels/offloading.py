@@ -27,7 +27,7 @@ _is_auto: ContextVar[bool] = ContextVar("is_auto", default=False)
 
 @contextlib.contextmanager
 def offloading(device: Any) -> Iterator[None]:
-    """As `using_devices`, but JAX's default device is a CPU, so that an accelerator gets only what is sent."""
+    """As `using_devices`, but JAX's default device is a CPU, so an accelerator gets only what is sent."""
     is_auto = isinstance(device, str) and device == "auto"
     tokens = _is_auto.set(is_auto), is_sparing.set(True)
     try:

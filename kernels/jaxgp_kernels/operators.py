@@ -55,7 +55,7 @@ _TABLE = (
     Operator("abs", 1, jnp.abs, np.abs, lambda s, a: s.Abs(a), aliases=("Abs",)),
     Operator("square", 1, jnp.square, np.square, lambda _, a: a**2),
     Operator("sqrt", 1, jnp.sqrt, np.sqrt, lambda s, a: s.sqrt(a)),
-    Operator("exp", 1, jnp.exp, np.exp, lambda s, a: s.exp(a)),
+    Operator("exp", 1, jnp.exp, np.exp, lambda s, a: s.exp(a), elementary.exp),
     Operator("log", 1, jnp.log, np.log, lambda s, a: s.log(a), elementary.log, ("ln",)),
     Operator("sin", 1, jnp.sin, np.sin, lambda s, a: s.sin(a), elementary.sin),
     Operator("cos", 1, jnp.cos, np.cos, lambda s, a: s.cos(a), elementary.cos),

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 import reference
 from jaxgp import Formula, Population, evaluate, fitness
 from jaxgp_kernels.cpu import threads
+from jaxgp_kernels.duplicates import originals
 
 ORDERS = pytest.mark.parametrize("order", ["prefix", "karva"])
 BATCHES = st.lists(reference.texts(), min_size=8, max_size=8)
@@ -19,10 +20,12 @@ def simple():
     return Population.parse(SIMPLE, 3, operators="+ - * /")
 
 
-@ORDERS
+@pytest.mark.parametrize(
+    ("order", "rows"), [("prefix", 100), ("karva", 100), ("prefix", 1024), ("karva", 1024)]
+)
 @given(BATCHES)
-def test_values_agree_with_numpy(order, texts):
-    X = reference.table(100)
+def test_values_agree_with_numpy(order, rows, texts):
+    X = reference.table(rows)
     with jax.enable_x64():
         found = np.asarray(evaluate(Population.parse(texts, 3, order=order, length=64), X))
     for text, row in zip(texts, found, strict=True):
@@ -61,7 +64,7 @@ def test_a_k_expression_is_read_level_by_level():
     assert tokens[0, :8].tolist() == [5, 4, 2, 3, ~0, ~1, ~2, ~3]
 
 
-@pytest.mark.parametrize("rows", [1, 63, 64, 1024, 1025, 5000])
+@pytest.mark.parametrize("rows", [1, 63, 64, 2048, 2049, 17_000])
 def test_weighted_errors_agree_with_numpy_however_the_rows_fill_the_tiles(rows):
     X, (y, weights) = reference.table(rows), np.random.default_rng(1).uniform(0.1, 2, (2, rows))
     values = np.array([reference.values(text, X) for text in SIMPLE])
@@ -83,9 +86,21 @@ def test_an_undefined_row_loses_unless_it_has_no_weight():
     assert fitness(population, X, y, np.array([0.0, 2.0])) == 4
 
 
-def test_a_genome_that_never_ends_loses():
+def test_only_true_copies_share_a_score():
+    texts = ["x0*0.5", "x1", "x0*0.25", "x0*0.5", "x1", "x0/0.5", "x0*0.5", "x2"]
+    population, X = Population.parse(texts, 3, operators="* /", length=8), reference.table(17_000)
+    junk = population.tokens.at[3, 5:].set(2), population.constants.at[4].set(7.0)
+    sources = np.asarray(originals(*junk, population.encoding))
+    assert [texts[source] for source in sources] == texts
+    assert len(set(sources)) == len(set(texts))
+    expected = [np.mean(reference.values(text, X) ** 2) for text in texts]
+    np.testing.assert_allclose(fitness(population.with_genes(*junk), X, 0 * X[:, 0]), expected, rtol=1e-4)
+
+
+@pytest.mark.parametrize("rows", [64, 2048])
+def test_a_genome_that_never_ends_loses(rows):
     broken = simple().with_genes(jnp.full((4, 32), 2, jnp.int32), simple().constants)
-    assert (fitness(broken, reference.table(64), np.zeros(64)) == np.inf).all()
+    assert (fitness(broken, reference.table(rows), np.zeros(rows)) == np.inf).all()
 
 
 def test_scoring_works_inside_jit_and_vmap():

@@ -12,6 +12,7 @@ X, y = np.ones((256, 3), np.float32), np.ones(256, np.float32)
 CALLS = {
     "evaluate": lambda p: evaluate(p, X),
     "fitness": lambda p: fitness(p, X, y),
+    "long": lambda p: fitness(p, np.ones((2048, 3), np.float32), np.ones(2048, np.float32)),
     "refine": lambda p: refine(p, X, y),
 }
 
@@ -23,4 +24,4 @@ def test_every_loop_is_inside_a_native_call_that_copies_no_slots(call):
     entry = compiled[compiled.index("ENTRY") :]
     assert 'xla_cpu_small_call="true"' in entry
     assert " while(" not in entry
-    assert not re.search(r"f32\[(32|35|56),(128|256)\]\S* copy\(%?get-tuple-element", compiled)
+    assert not re.search(r"f32\[(24|32|35),(128|256|2048)\]\S* copy\(%?get-tuple-element", compiled)

@@ -14,14 +14,17 @@ SPECIAL = [0.0, 1.0, -1.0, 2.0, -2.0, 3.0, -3.0, 0.5, -0.5, np.inf, -np.inf, np.
 @pytest.mark.parametrize("operator", STAND_INS, ids=str)
 def test_a_stand_in_agrees_with_numpy_at_every_scale(operator, dtype, x64):
     rng, eps, tile = np.random.default_rng(0), np.finfo(dtype).eps, jax.jit(operator.tile)
-    for scale in [1e-12, 1e-3, 1, 30, 8e3, 1e6, 2e8, 1e20]:
+    for scale in [1e-12, 1e-3, 1, 30, 90, 720, 8e3, 1e6, 2e8, 1e20]:
         operands = [rng.uniform(-scale, scale, 256).astype(dtype), rng.uniform(-1.5, 1.5, 256).astype(dtype)]
         operands = operands[: operator.arity]
         with np.errstate(all="ignore"):
             expected = operator.numpy(*[operand.astype(np.float64) for operand in operands])
+            expected = np.where(np.isinf(expected.astype(dtype)), expected.astype(dtype), expected)
         is_wave = operator.name in ("sin", "cos", "tan") and scale > 0.1
         rtol = {"pow": 100, "tan": 2000}.get(operator.name, 8) * eps
-        np.testing.assert_allclose(tile(*operands), expected, rtol=rtol, atol=2 * eps * is_wave)
+        np.testing.assert_allclose(
+            tile(*operands), expected, rtol=rtol, atol=2 * eps * is_wave + np.finfo(dtype).tiny
+        )
 
 
 @pytest.mark.parametrize("operator", STAND_INS, ids=str)

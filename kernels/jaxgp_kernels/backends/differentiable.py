@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxgp_kernels.backends.choosing import backends_for
 from jaxgp_kernels.encoding import Encoding
 from jaxgp_kernels.losses import Loss
 from jaxgp_kernels.sharding import Arrays
@@ -30,24 +31,35 @@ def with_pull_back(values: Callable[..., Array], pull_back: Callable[..., Any]) 
     return lambda tokens, constants, X, *, encoding: call(encoding, tokens, constants, X)
 
 
-def through_values(mean_losses: Callable[..., Array], values: Callable[..., Array]) -> Callable[..., Array]:
-    """`mean_losses(tokens, constants, table, loss)`, with the gradient that follows from that of `values`.
+def with_gradient(
+    mean_losses: Callable[..., Array], values: Callable[..., Array], encoding: Encoding
+) -> Callable[[Array, Array, Arrays, Loss], Array]:
+    """`mean_losses`, with the gradient that follows from that of `values`.
 
     A formula whose loss is infinite has no slope, and adds none to the table's.
     """
-    call = jax.custom_vjp(lambda *inputs: mean_losses(*inputs))
+    call = jax.custom_vjp(lambda *inputs: mean_losses(*inputs, encoding=encoding))
 
     def forward(*inputs: Any) -> tuple[Array, Any]:
         losses = call(*inputs)
         return losses, (losses, *inputs)
 
     def backward(kept: Any, seeds: Array) -> tuple[Any, ...]:
-        losses, tokens, *inputs = kept
-        total = functools.partial(_total, values, tokens, jnp.where(losses < jnp.inf, seeds, 0))
-        return None, *jax.grad(total, (0, 1, 2), allow_int=True)(*inputs)
+        losses, tokens, constants, table, loss = kept
+        seeds, backends = jnp.where(losses < jnp.inf, seeds, 0), backends_for(table[0])
+        return None, *_gradient(values, encoding, backends, tokens, seeds, (constants, table, loss))
 
     call.defvjp(forward, backward)
     return call
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1, 2))
+def _gradient(
+    values: Callable[..., Array], encoding: Encoding, _: Any, tokens: Array, seeds: Array, inputs: tuple
+) -> tuple:
+    """The third argument makes each choice of back ends compile on its own."""
+    total = functools.partial(_total, functools.partial(values, encoding=encoding), tokens, seeds)
+    return jax.grad(total, (0, 1, 2), allow_int=True)(*inputs)
 
 
 def _total(

@@ -10,7 +10,7 @@ from jax import Array
 from jax.tree_util import Partial
 
 from jaxgp_kernels.backends import fitting
-from jaxgp_kernels.backends.differentiable import through_values
+from jaxgp_kernels.backends.differentiable import with_gradient
 from jaxgp_kernels.backends.per_device import Shard, is_one_cpu, on_shards
 from jaxgp_kernels.cpu import gradients, interpreter, least_squares
 from jaxgp_kernels.cpu.loops import is_tracing, wide_jit
@@ -33,10 +33,9 @@ def values(tokens: Array, constants: Array, X: Array, *, encoding: Encoding) -> 
 
 
 def mean_losses(tokens: Array, constants: Array, table: Arrays, loss: Loss, *, encoding: Encoding) -> Array:
-    call = functools.partial(_mean_losses, encoding=encoding)
     if is_tracing():
-        call = through_values(call, functools.partial(values, encoding=encoding))
-    return call(tokens, constants, table, _as_pytree(loss))
+        return with_gradient(_mean_losses, values, encoding)(tokens, constants, table, _as_pytree(loss))
+    return _mean_losses(tokens, constants, table, _as_pytree(loss), encoding=encoding)
 
 
 def _mean_losses(tokens: Array, constants: Array, table: Arrays, loss: Loss, *, encoding: Encoding) -> Array:

@@ -1,31 +1,50 @@
 """Elementary functions of one tile, as polynomials that vectorise.
 
-XLA calls the C library row by row for these, which is 5 to 30 times slower. Each is a Taylor series
-on a reduced range, with as many terms as the precision of the tile needs.
+XLA calls the C library row by row for most of these, which is 5 to 30 times slower. Each is a Taylor
+series on a reduced range, economized to as few terms as the precision of the tile needs.
 """
 
+import functools
 import math
 from collections.abc import Callable
 from fractions import Fraction
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
-from jaxgp_kernels.cpu.loops import total
+from jaxgp_kernels.cpu.loops import fold, when
 
+TERMS = 22
+"""Of a Taylor series: enough for the slowest of them in float64."""
 _PI = Fraction("3.1415926535897932384626433832795028841971693993751")
+_LN2 = Fraction("0.6931471805599453094172321214581765680755001343603")
+
+
+def _series(x: Array, coefficient: Callable[[int], float], reach: float) -> Array:
+    """`Σ coefficient(k) x^(k-1)` from `k = 1`, such that `x` times it is exact for `0 <= x <= reach`."""
+    terms, allowance = np.array([coefficient(k) for k in range(1, TERMS)]), jnp.finfo(x.dtype).eps / 2
+    while True:  # Lanczos's economization: a Chebyshev polynomial stands in for the last term
+        wave = _chebyshev(len(terms) - 1, reach)
+        if (allowance := allowance - abs(terms[-1] / wave[-1]) * reach) < 0:
+            return functools.reduce(lambda tail, term: tail * x + term, terms[::-1].tolist())
+        terms = (terms - terms[-1] / wave[-1] * wave)[:-1]
 
 
 def _odd_series(x: Array, coefficient: Callable[[int], float], reach: float) -> Array:
     """`x + Σ coefficient(k) x^(2k+1)` to working precision, for `|x| <= reach`."""
-    last = 1
-    while abs(coefficient(last + 1)) * reach ** (2 * last + 2) > jnp.finfo(x.dtype).eps / 2:
-        last += 1
-    square, tail = x * x, jnp.full_like(x, coefficient(last))
-    for k in range(last - 1, 0, -1):
-        tail = tail * square + coefficient(k)
-    return x + x * square * tail
+    return x + x * (x * x) * _series(x * x, coefficient, reach**2)
+
+
+@functools.cache
+def _chebyshev(degree: int, end: float) -> np.ndarray:
+    """The coefficients of that polynomial on the interval from 0 to `end`."""
+    if degree < 2:
+        return np.array([-1, 2 / end] if degree else [1.0])
+    return np.convolve(_chebyshev(degree - 1, end), [-2, 4 / end]) - np.pad(
+        _chebyshev(degree - 2, end), (0, 2)
+    )
 
 
 def _sine(x: Array, phase: float, from_library: Callable[[Array], Array]) -> Array:
@@ -41,8 +60,8 @@ def _sine(x: Array, phase: float, from_library: Callable[[Array], Array]) -> Arr
         value = _odd_series(x, lambda k: (-1) ** k / math.factorial(2 * k + 1), math.pi / 2)
         return jnp.where(turns.astype(jnp.int32) & 1, -value, value)
 
-    too_large = total(jnp.where(jnp.abs(x) > 2.0 ** (bits + 2), jnp.ones_like(x), 0))
-    return lax.cond(too_large > 0, from_library, from_series, x)
+    too_large = fold(jnp.where(jnp.abs(x) > 2.0 ** (bits + 2), jnp.ones_like(x), 0)).sum()
+    return when(too_large > 0, from_library, when(too_large == 0, from_series, x))
 
 
 @jax.jit
@@ -61,14 +80,28 @@ def tan(x: Array) -> Array:
 
 
 @jax.jit
+def exp(x: Array) -> Array:
+    """`2^n exp(r)`. The ends of the range of `n` are the exponents that stand for 0 and infinity."""
+    info, high = jnp.finfo(x.dtype), Fraction(round(_LN2 * 2**12), 2**12)
+    x = jnp.clip(x, (1.5 - info.maxexp) * math.log(2), (info.maxexp + 0.5) * math.log(2))
+    whole = jnp.floor(x * (1 / math.log(2)))
+    rest = x - whole * float(high) - whole * float(_LN2 - high)
+    scale = lax.bitcast_convert_type(whole + (2.0**info.nmant + info.maxexp - 1), _integers(x)) << info.nmant
+    near_one = 1 + rest * _series(rest, lambda k: 1 / math.factorial(k), math.log(2))
+    return near_one * lax.bitcast_convert_type(scale, x.dtype)
+
+
+def _integers(x: Array) -> np.dtype:
+    return np.dtype(f"i{x.dtype.itemsize}")
+
+
+@jax.jit
 def log(x: Array) -> Array:
-    if x.dtype != jnp.float64:
-        return jnp.log(x)  # XLA's own is vectorised in single precision
-    bits = lax.bitcast_convert_type(x, jnp.int64)
-    exponent = (bits - lax.bitcast_convert_type(math.sqrt(0.5), jnp.int64)) >> 52
-    mantissa = lax.bitcast_convert_type(bits - (exponent << 52), jnp.float64)
+    bits, places = lax.bitcast_convert_type(x, _integers(x)), jnp.finfo(x.dtype).nmant
+    exponent = (bits - np.array(math.sqrt(0.5), x.dtype).view(bits.dtype)) >> places
+    mantissa = lax.bitcast_convert_type(bits - (exponent << places), x.dtype)
     half = _odd_series((mantissa - 1) / (mantissa + 1), lambda k: 1 / (2 * k + 1), 3 - math.sqrt(8))
-    value = exponent.astype(jnp.int32) * math.log(2) + 2 * half
+    value = exponent.astype(jnp.int32).astype(x.dtype) * math.log(2) + 2 * half
     return jnp.where(x > 0, jnp.where(x < jnp.inf, value, x), jnp.where(x == 0, -jnp.inf, jnp.nan))
 
 
@@ -97,10 +130,11 @@ def arccos(x: Array) -> Array:
     return 2 * arctan(jnp.sqrt((1 - x) / (1 + x)))
 
 
-@jax.jit
-def power(base: Array, exponent: Array) -> Array:
+def power(
+    base: Array, exponent: Array, exp: Callable[..., Array] = exp, log: Callable[..., Array] = log
+) -> Array:
     scaled = exponent * log(jnp.abs(base))
-    size = jnp.where((exponent == 0) | (jnp.abs(base) == 1), 1, jnp.exp(scaled))
+    size = jnp.where((exponent == 0) | (jnp.abs(base) == 1), 1, exp(scaled))
     half = exponent / 2
     of_negative = jnp.where(jnp.rint(half) == half, size, -size)
     of_fraction = jnp.where(base == -jnp.inf, size, jnp.nan)
@@ -110,7 +144,7 @@ def power(base: Array, exponent: Array) -> Array:
 SLOPES: dict[Callable[..., Array], tuple[Callable[..., Array], ...]] = {
     jnp.divide: (lambda _, a, b: 1 / b, lambda value, a, b: -value / b),
     jnp.sqrt: (lambda value, _: 0.5 / value,),
-    jnp.exp: (lambda value, _: value,),
+    exp: (lambda value, _: value,),
     jnp.tanh: (lambda value, _: (1 - value) * (1 + value),),
     log: (lambda _, x: 1 / x,),
     sin: (lambda _, x: cos(x),),

@@ -70,10 +70,12 @@ def pull_back(
 ) -> tuple[Float[Array, "formulas length"], Float[Array, "rows features"]]:
     """The gradient of `(seeds * values).sum()`."""
     (formulas, length), (rows, features) = tokens.shape, X.shape
-    tiles = Tiles.cut(X, jnp.zeros(rows, X.dtype), jnp.ones(rows, X.dtype))
+    table = Tiles.cut(X, jnp.zeros(rows, X.dtype), jnp.ones(rows, X.dtype)).lines
     seeds = jnp.pad(seeds, [(0, 0), (0, -rows % TILE)]).reshape(formulas, -1, TILE)
 
-    def of_all(tokens: Array, constants: Array, tiles: Tiles, seeds: Array) -> tuple[Array, ...]:
+    def of_all(tokens: Array, constants: Array, table: Array, seeds: Array) -> tuple[Array, ...]:
+        tiles = Tiles(table, jnp.int32(features + 2), jnp.int32(seeds.shape[1]))
+
         def of_one(formula: Array, state: tuple[Array, ...]) -> tuple[Array, ...]:
             plan, numbers = plan_leaves(get(tokens, formula), encoding), get(constants, formula)
 
@@ -97,6 +99,6 @@ def pull_back(
         shapes = (formulas, length + 1), tiles.lines.shape, (length, TILE), (length, TILE)
         return repeat(formulas, of_one, tuple(jnp.zeros(shape, X.dtype) for shape in shapes))[:2]
 
-    by_constant, by_line = native(of_all, tokens, constants, tiles, seeds)
+    by_constant, by_line = native(of_all, tokens, constants, table, seeds)
     by_row = by_line.reshape(-1, features + 2, TILE).mT.reshape(-1, features + 2)
     return by_constant[:, :length], by_row[:rows, :features]

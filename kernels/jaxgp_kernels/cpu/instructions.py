@@ -11,6 +11,9 @@ from jaxgp_kernels.operators import Operator
 
 ARITHMETIC = ("+", "-", "*", "/")
 
+Read = Callable[[Array, Array], Array]
+"""An operand's tile, from `(slots, operand)`."""
+
 
 def apply(operator: Operator, left: Array, right: Array) -> Array:
     return (operator.tile or operator.jax)(*(left, right)[: operator.arity])

@@ -1,5 +1,6 @@
 """Values and losses of a whole population, streamed over tiles of rows."""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -8,17 +9,20 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jaxtyping import Float, Int
 
-from jaxgp_kernels.cpu.instructions import apply
-from jaxgp_kernels.cpu.loops import VECTOR_BYTES, fold, get, native, put, repeat, wide_jit
+from jaxgp_kernels.cpu.accumulator import accumulate
+from jaxgp_kernels.cpu.instructions import Read, apply
+from jaxgp_kernels.cpu.loops import VECTOR_BYTES, fold, get, native, put, repeat, when, wide_jit
+from jaxgp_kernels.duplicates import originals
 from jaxgp_kernels.encoding import Encoding
 from jaxgp_kernels.losses import Loss
 from jaxgp_kernels.lowering import LEFT, OPERATOR, RESULT, RIGHT, WIDTH, Program, lower
 from jaxgp_kernels.operators import Operator
 
-TILE_BYTES = 4096
-
-Read = Callable[[Array, Array], Array]
-"""An operand's tile, from `(slots, operand)`."""
+TILE_BYTES = 8192
+LONG = 1024
+"""The rows of a tile from which it pays to work in an accumulator."""
+MANY = 16_384
+"""The rows of a table from which it pays to look for copies of a formula."""
 
 
 def run(
@@ -80,7 +84,7 @@ def mean_losses(
     tile = _tile_size(X)
 
     def sweep(
-        tokens: Array, constants: Array, loss: Loss, X: Array, y: Array, weights: Array | None
+        tokens: Array, constants: Array, loss: Loss, is_wanted: Any, X: Array, y: Array, weights: Array | None
     ) -> Array:
         def load(first_row: Array) -> tuple[Array, Array]:
             # The last tile is moved back to fit, so rows that it shares with the one before get no weight.
@@ -92,10 +96,15 @@ def mean_losses(
             return put(sums, get(sums, formula) + fold(weighted_loss(loss, value, *loaded)), formula)
 
         sums = jnp.zeros((len(tokens), VECTOR_BYTES // X.dtype.itemsize), X.dtype)
-        return _sweep(tokens, constants, X, tile, encoding, load, add, sums)
+        return _sweep(tokens, constants, X, tile, encoding, load, add, sums, is_wanted)
 
     padded = (None if array is None else _at_least(tile, array) for array in (X, y, weights))
-    sums = native(sweep, tokens, constants, loss, *padded).sum(axis=1)
+    if rows < MANY:
+        sums = native(sweep, tokens, constants, loss, None, *padded).sum(axis=1)
+    else:
+        sources = originals(tokens, constants, encoding)
+        is_wanted = sources == jnp.arange(len(tokens))
+        sums = native(sweep, tokens, constants, loss, is_wanted, *padded).sum(axis=1)[sources]
     return finite_or_worst(sums / (rows if weights is None else weights.sum()))
 
 
@@ -117,36 +126,45 @@ def _sweep(
     load: Callable[[Array], Any],
     collect: Callable[[Array, Array, Array, Array, Any], Array],
     out: Array,
+    is_wanted: Array | None = None,
 ) -> Array:
     """Run every formula on every tile. `load` prepares once a tile what `collect` needs beside the value."""
     formulas, length = tokens.shape
 
     def lower_one(formula: Array, programs: Program) -> Program:
-        program = lower(get(tokens, formula), encoding)
+        program = lower(get(tokens, formula), encoding, accumulating=tile >= LONG)
         return Program(put(programs.code, program.code, formula), put(programs.size, program.size, formula))
 
     empty = Program(jnp.zeros((formulas, WIDTH * (length + 1)), jnp.int32), jnp.zeros(formulas, jnp.int32))
     programs = repeat(formulas, lower_one, empty)
 
-    def run_tile(index: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
+    def run_tile(index: Array, state: tuple[Array, ...]) -> tuple[Array, ...]:
         first_row = index * tile
         loaded = load(first_row)
 
-        def run_formula(formula: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
+        def run_formula(formula: Array, state: tuple[Array, ...]) -> tuple[Array, ...]:
             def read(slots: Array, operand: Array) -> Array:
                 return jnp.where(operand < 0, get(constants, formula, ~operand), get(slots, operand))
 
-            out, slots = state
-            count = get(programs.size, formula)
-            value, slots = run(lambda at: get(programs.code, formula, at), count, read, slots, encoding)
-            return collect(out, formula, value, first_row, loaded), slots
+            out, slots, accumulator = state
+            field, count = functools.partial(get, programs.code, formula), get(programs.size, formula)
+            if accumulator is None:
+                value, slots = run(field, count, read, slots, encoding)
+            else:
+                accumulator, slots = accumulate(field, count, read, accumulator, slots, encoding)
+                value = accumulator
+            return collect(out, formula, value, first_row, loaded), slots, accumulator
 
-        out, slots = state
+        def if_wanted(formula: Array, state: tuple[Array, ...]) -> tuple[Array, ...]:
+            step = functools.partial(run_formula, formula)
+            return step(state) if is_wanted is None else when(get(is_wanted, formula), step, state)
+
+        out, slots, accumulator = state
         slots = lax.dynamic_update_slice(slots, _rows(X, first_row, tile).T, (length, 0))
-        return repeat(formulas, run_formula, (out, slots))
+        return repeat(formulas, if_wanted, (out, slots, accumulator))
 
     slots = jnp.zeros((length + X.shape[1], tile), X.dtype)
-    return repeat(math.ceil(len(X) / tile), run_tile, (out, slots))[0]
+    return repeat(math.ceil(len(X) / tile), run_tile, (out, slots, slots[0] if tile >= LONG else None))[0]
 
 
 def _tile_size(X: Array) -> int:

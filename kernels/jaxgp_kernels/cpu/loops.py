@@ -85,6 +85,13 @@ def repeat(count: ArrayLike, body: Callable[[Array, Any], Any], state: Any) -> A
     )[1]
 
 
+def when(condition: ArrayLike, change: Callable[[Any], Any], state: Any) -> Any:
+    """`change(state)` if the condition holds. JAX 0.10 updates in place in a loop, and not in a `cond`."""
+    return lax.while_loop(
+        lambda carry: carry[0], lambda carry: (False, change(carry[1])), (condition, state)
+    )[1]
+
+
 def fold(tile: Array) -> Array:
     """Partial sums of a tile, one SIMD vector of them. XLA does not vectorise a long plain sum."""
     lanes = VECTOR_BYTES // tile.dtype.itemsize

@@ -37,17 +37,13 @@ def why_no_gpu() -> str:
     if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
         return "CUDA_VISIBLE_DEVICES hides every card."
     if not (card := _first_card()):
-        return (
-            "nvidia-smi shows no card, so the card or its driver is missing, or hidden from this container."
-        )
+        return "nvidia-smi shows no card, so it or its driver is missing, or hidden from this container."
     found = f"The {card.name} has driver {card.driver} and compute capability {card.capability}"
     suitable = [b for b in BUILDS if card.driver >= b.driver and card.capability >= b.capability]
     if not suitable:
         return f"{found}, and JAX needs at least {BUILDS[-1].driver} and {BUILDS[-1].capability}."
     if installed := [build.plugin for build in suitable if _is_installed(build.plugin)]:
-        return (
-            f"{found}, which suit {installed[0]}. JAX_PLATFORMS=cuda makes JAX say why that does not start."
-        )
+        return f"{found}, which suit {installed[0]}. JAX_PLATFORMS=cuda makes JAX say why that fails."
     cure = f'pip install "jaxgp[{suitable[0].extra}]"'
     if _is_installed((newest := BUILDS[0]).plugin):
         needs = f"{newest.plugin} needs {newest.driver} and {newest.capability}"

@@ -22,6 +22,11 @@ def _log1p(x: Array) -> Array:
     return jnp.where((rounded == 1) | (x == jnp.inf), x, jnp.log(rounded) * (x / (rounded - 1)))
 
 
+def _power(base: Array, exponent: Any) -> Array:
+    base, exponent = jnp.broadcast_arrays(base, jnp.asarray(exponent, base.dtype))
+    return elementary.power(base, exponent, jnp.exp, jnp.log)
+
+
 def _small_power(x: Array, exponent: int) -> Array:
     size = math.prod([x] * abs(exponent), start=jnp.ones_like(x))
     return 1 / size if exponent < 0 else size
@@ -32,7 +37,7 @@ def _leg(x: Array) -> Array:
 
 
 _COMPOSED: dict[core.Primitive, Callable[..., Array]] = {
-    lax.pow_p: lambda x, y: elementary.power(*jnp.broadcast_arrays(x, jnp.asarray(y, x.dtype))),
+    lax.pow_p: _power,
     lax.tan_p: lambda x: jnp.sin(x) / jnp.cos(x),
     lax.atan_p: lambda x: lax.atan2(x, jnp.ones_like(x)),
     lax.asin_p: lambda x: lax.atan2(x, _leg(x)),

@@ -47,7 +47,7 @@ def by_groups(
     tile, everyone = tile_size(table, size, lines), Group.of(tokens, constants, encoding)
     if size == formulas:
         return run(everyone, tile)
-    order = jnp.argsort(sizes)
+    order = jnp.argsort(everyone.sizes)
     members = jnp.pad(order, (0, -formulas % size), mode="edge").reshape(-1, size)
     results = lax.map(lambda index: run(jax.tree.map(lambda array: array[index], everyone), tile), members)
     places = jnp.argsort(order)
