@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN = .venv/bin
 
-.PHONY: example test lint
+.PHONY: example test lint gpu
 
 example: .venv/installed
 	$(BIN)/python examples/make_pendulum_table.py build/pendulum.csv
@@ -16,6 +16,10 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+# It installs nothing, since the right build of JAX depends on the driver: see docs/devices.md.
+gpu:
+	PYTHONPATH=.:kernels $(firstword $(wildcard $(BIN)/python) $(PYTHON)) bench/gpu.py build/gpu.md
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

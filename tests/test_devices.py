@@ -71,8 +71,8 @@ def test_when_one_process_dies_the_other_ends_and_says_so():
 def test_devices_can_be_named_and_changed_also_around_a_callers_jit():
     script = """
 from unittest import mock
-import jax, numpy as np, pandas as pd
-from jaxgp import Population, evaluate, fitness
+import contextlib, os, jax, numpy as np, pandas as pd
+from jaxgp import Population, SymbolicRegressor, evaluate, fitness
 from jaxgp_kernels.backends import choosing, per_device
 from jaxgp_kernels.devices import using_devices
 from jaxgp_kernels.sharding import place_rows
@@ -99,6 +99,17 @@ assert [shard.data.shape for shard in table[0].addressable_shards] == [(2, 1)] *
 assert np.allclose(jax.jit(lambda X: evaluate(population, X[:7]))(table[0]), X.T + 1)
 slopes = jax.grad(lambda X: fitness(population, X, *table[1:]).sum())(table[0])
 assert np.allclose(slopes[:, 0], 2 * table[0][:, 0] * table[2] / 7)
+def where_it_searches(X):
+    seen = []
+    model = SymbolicRegressor(strategy="gp", operators="+", max_size=3, population_size=8, generations=1)
+    def look(_, state, __):
+        seen.append(state.table[0].devices())
+        raise StopIteration
+    with contextlib.suppress(StopIteration):
+        model.fit(X, y, callback=look)
+    return seen
+assert where_it_searches(jax.device_put(X, devices[2])) == [{devices[2]}]
+assert os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] == "false"
 per_device.backends_for = lambda _: ("fused",)
 assert "mosaic_gpu" in traced.trace(population, *table).lower(lowering_platforms=("cuda",)).as_text()
 """
