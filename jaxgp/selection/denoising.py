@@ -23,8 +23,8 @@ MOST_POLYNOMIALS, ROWS_A_POLYNOMIAL, HIGHEST_DEGREE = 220, 100, 48
 UNUSED_COLUMN = 2.2
 """What a degree counts for in a column that the formula does not use."""
 GRAM_ROWS, CHUNK = 24_576, 4096
-WIDE = 8
-"""A positive column whose values differ by this factor is taken as its logarithm."""
+TAILS = 5e-4
+"""The share of rows at either end of a column over which the polynomials are level."""
 RIDGE = 1e-5
 
 
@@ -34,8 +34,8 @@ class Denoised(NamedTuple):
     values: Vector
     misfit: float
     """The mean square of what the formula misses, as a share of the noise's variance."""
-    count: int
-    """How many rows went into it."""
+    count: float
+    """How many rows' worth of evidence it has."""
     profiles: Profiles
 
 
@@ -44,8 +44,10 @@ class SmoothFunctions:
 
     def __init__(self, sample: Rows, nodes: Nodes, extras: Sequence[Nodes], count: int) -> None:
         self.nodes, self._extras = nodes, extras
-        low, high = sample.X.min(axis=0), sample.X.max(axis=0)
-        self._is_wide = (low > 0) & (high > WIDE * low)
+        low, middle, high = np.quantile(sample.X, [TAILS, 0.5, 1 - TAILS], axis=0)
+        # Polynomials suit rows that are spread evenly, so a column is taken as its logarithm if that is.
+        places = (middle - low) / (high - low), np.log(middle / low) / np.log(high / low)
+        self._is_wide = (low > 0) & (np.abs(places[1] - 0.5) < np.abs(places[0] - 0.5))
         self._ends = [np.where(self._is_wide, np.log(np.abs(end)), end) for end in (low, high)]
         varied, used = np.flatnonzero(high > low).tolist(), columns_of(nodes)
         self._recipes = _recipes(
@@ -74,12 +76,14 @@ class SmoothFunctions:
         return np.vstack([polynomials, polynomials * self._standard(prediction), jacobians], dtype=np.float32)
 
     def moments(self, rows: Rows) -> tuple[np.ndarray, Vector, Vector]:
-        """The weighted products of the residuals with each function; and those weights and residuals."""
+        """Each function's product with the residuals of even and of odd rows; and weights and residuals."""
         polynomials, prediction, jacobians = self._parts(rows.X)
         weights, residuals = self.weighted_residuals(rows, prediction)
-        pulls = weights * residuals / self._largest_error
-        both = np.array([pulls, pulls * self._standard(prediction)], np.float32) @ polynomials.T
-        return np.concatenate([*both, jacobians @ pulls]) * self._largest_error, weights, residuals
+        pulls = weights * residuals / self._largest_error * (np.arange(len(weights)) % 2 == [[0], [1]])
+        plain, scaled = np.split(
+            np.vstack([pulls, pulls * self._standard(prediction)], dtype="f") @ polynomials.T, 2
+        )
+        return np.hstack([plain, scaled, pulls @ jacobians.T]) * self._largest_error, weights, residuals
 
     def _standard(self, prediction: Vector) -> Vector:
         return np.nan_to_num((prediction - self._middle) / self._unit).clip(-1e4, 1e4).astype(np.float32)
@@ -116,14 +120,16 @@ def denoised(
     lines *= (roots / np.linalg.norm(roots)).astype(np.float32)
     gram = (lines @ lines.T).astype(float)
     gram += RIDGE * np.diag(np.diag(gram) + 1e-30)
-    correction = np.linalg.solve(gram, moments / weight) @ functions.lines(asked.X)
+    halves = np.linalg.solve(gram, 2 * moments.T / weight).T @ functions.lines(asked.X)
     prediction = values_of(nodes, asked.X)
     roots = np.sqrt(functions.weighted_residuals(asked, prediction)[0])
-    basis, missed = orthonormal(linearize(nodes, asked.X, roots).jacobian), roots * correction
-    missed -= (basis @ missed) @ basis
-    misfit = (missed @ missed) / (roots @ roots) / (squares / weight) - len(gram) / count
+    basis = orthonormal(linearize(nodes, asked.X, roots).jacobian)
+    # The halves have unrelated noise, so their product is what the formula misses, and their gap is noise.
+    even, odd = halves * roots / np.sqrt(roots @ roots * squares / weight)
+    even, odd = (half - (basis @ half) @ basis for half in (even, odd))
+    worth = min(count, 4 * len(gram) / ((even - odd) @ (even - odd) + 1e-300))
     profiles.variance = squares / count
-    return Denoised(prediction + correction, max(float(misfit), 0), count, profiles)
+    return Denoised(prediction + halves.mean(axis=0), max(float(even @ odd), 0), worth, profiles)
 
 
 def _sums(functions: SmoothFunctions, profiles: Profiles, stride: int, chunk: Rows) -> tuple:

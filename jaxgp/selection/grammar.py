@@ -157,7 +157,14 @@ class Grammar:
         return self.units.of(self.spell_freely(term)) if self.units else 0.0
 
     def _savings_on_like_terms(self, summands: Sequence[Term]) -> float:
+        """A term is like an earlier one if it has the same form, or is the next power in a polynomial."""
         repeats = [later for earlier, later in itertools.pairwise(summands) if earlier.shape == later.shape]
+        powers = {part.factors[0]: part for part in summands if len(part.factors) == len(part.numbers) == 1}
+        repeats += [
+            part
+            for (base, e), part in powers.items()
+            if isinstance(base, Column) and e > 1 and (base, e - 1) in powers
+        ]
         prices = [self.cost(part) - prior.FITTED * len(part.numbers) for part in repeats]
         return sum(max(price + node_cost(_MINUS) - prior.LIKE_TERM, 0) for price in prices)
 

@@ -26,6 +26,8 @@ def implausibility(term: Term, formula: Linearization) -> float:
         cost += prior.LARGE_EXPONENT * math.log(max(abs(exponent) / prior.PLAIN_EXPONENT, 1))
         if isinstance(base, Sum) and type(exponent) is Exact and abs(exponent) not in prior.USUAL_POWERS:
             cost += prior.ODD_POWER
+        if isinstance(base, Sum) and exponent == -1:
+            cost += prior.POLE_AHEAD * _has_fitted_root(base)
         if isinstance(base, Sum) and abs(exponent) != 1:
             cost += prior.NESTED_FUNCTION * any(
                 type(e) is not Exact for part in base.terms for _, e in part.factors
@@ -61,6 +63,14 @@ def _is_textbook(function: Call) -> bool:
     (base, exponent), has_scale = varied[0].factors[0], type(varied[0].coefficient) is not Exact
     is_gaussian = function.operator is EXP and _is_parabola(varied[0])
     return is_gaussian or (isinstance(base, Column) and exponent == 1 and has_scale)
+
+
+def _has_fitted_root(total: Sum) -> bool:
+    """Whether it is `a*x - c`, which is 0 for some fitted, positive `x`."""
+    varied, *rest = sorted(total.terms, key=lambda part: not part.factors)
+    if not (isinstance(column := varied.lone_base, Column) and len(rest) == 1 and not rest[0].factors):
+        return False
+    return bool(total.numbers) and column.origin - rest[0].coefficient / varied.coefficient > 0
 
 
 def _is_parabola(term: Term) -> bool:

@@ -36,6 +36,8 @@ NESTED_FUNCTION, NESTED_WAVE = 1.5, 5.0
 """For a function, or a fitted power, of another; and for any function of a wave."""
 ODD_POWER, USUAL_POWERS = 2.0, (0.5, 1, 1.5, 2)
 """For any other round power of a sum."""
+POLE_AHEAD = 1.5
+"""For a pole at a fitted, positive value of a column, which can mimic any gentle bend."""
 CYCLES = 1.5
 """For each e-fold in the number of a wave's cycles: the faster it may be, the likelier a chance fit."""
 CURVE_COLUMNS, PLAIN_ARGUMENT = 2, 1.2
