@@ -80,9 +80,8 @@ class GenePool:
     def _append(self, tokens: np.ndarray, constants: np.ndarray, sizes: np.ndarray) -> Slices:
         first, self._size = self._size, self._size + len(tokens)
         if self._size > len(self._tokens):
-            self._tokens, self._constants = (
-                np.resize(genes, 2 * self._size) for genes in (self._tokens, self._constants)
-            )
+            self._tokens = np.resize(self._tokens, 2 * self._size)
+            self._constants = np.resize(self._constants, 2 * self._size)
         self._tokens[first : self._size], self._constants[first : self._size] = tokens, constants
         return np.column_stack([first + np.cumsum(sizes) - sizes, sizes])
 

@@ -11,6 +11,12 @@ from jaxgp.search.settings import Settings
 from jaxgp.selection.grammar import Candidate
 
 Figures = Float[np.ndarray, " formulas"]
+BETTER, FAR_BETTER = 0.99, 0.5
+"""The share of its last error at which a known form is taken in again, and at which it counts as new."""
+ALIKE = 1e-4
+"""Errors that differ by less than this share are taken for those of one function."""
+HEADROOM, LEAST_DROP = 4, 0.02
+"""How far a parent's cost may exceed the front's; and the least fall of the front, as a logarithm."""
 
 
 class ParetoArchive:
@@ -26,20 +32,20 @@ class ParetoArchive:
     def add(self, candidates: Iterable[Candidate]) -> None:
         for candidate in candidates:
             new = candidate._replace(error=max(candidate.error, self.floor))
-            if not new.error < 0.99 * self._errors.get(new.form, math.inf):
+            if not new.error < BETTER * self._errors.get(new.form, math.inf):
                 continue
-            if new.error < 0.5 * self._errors.get(new.form, math.inf):
+            if new.error < FAR_BETTER * self._errors.get(new.form, math.inf):
                 self._visits.pop(new.form, None)
             self._errors[new.form] = new.error
             rivals = [old for old in self._by_cost.get(int(new.cost), []) if old.form != new.form]
-            if not any(math.isclose(old.error, new.error, rel_tol=1e-4) for old in rivals):
+            if not any(math.isclose(old.error, new.error, rel_tol=ALIKE) for old in rivals):
                 ranked = sorted([*rivals, new], key=lambda rival: rival.error)
                 self._by_cost[int(new.cost)] = ranked[: self._settings.places]
         self.members = [member for cost in sorted(self._by_cost) for member in self._by_cost[cost]]
         self.front: list[Candidate] = []
         """Each member that is better than all the cheaper ones."""
         for member in self.members:
-            if not self.front or member.error < (1 - 1e-4) * self.front[-1].error:
+            if not self.front or member.error < (1 - ALIKE) * self.front[-1].error:
                 self.front.append(member)
 
     def margins(self, costs: Figures, errors: Figures) -> Figures:
@@ -74,12 +80,12 @@ class ParetoArchive:
         The caps keep much of the effort on short formulas, and the turns move it on to unlike ones.
         """
         (costs, errors), chosen = self._figures(), []
-        top = min(most_cost, max(self.front[-1].cost, 8) + 4)
+        top = min(most_cost, max(self.front[-1].cost + HEADROOM, 3 * HEADROOM))
         visits = np.array([self._visits[member.form] for member in self.members])
         for cap in rng.uniform(top / 4, top, count):
             halfway, at_cap = self.margins(np.array([cap / 2, cap]), np.ones(2))
-            slope = max(at_cap - halfway, 0.02) / (cap / 2)
-            handicaps = slope * (0.3 * costs + self._settings.visit_penalty * visits)
+            slope = max(at_cap - halfway, LEAST_DROP) / (cap / 2)
+            handicaps = slope * (self._settings.slope_share * costs + self._settings.visit_penalty * visits)
             at = int(np.argmin(np.log(errors) + handicaps + 1000 * np.maximum(costs - cap, 0)))
             visits[at] += 1
             chosen.append(self.members[at])

@@ -12,8 +12,11 @@ from jaxgp.selection.criterion import Criterion
 
 TELLING_ROWS, TELLING_ERROR = 4, 100
 """A few rows that the leader gets this many times more wrong than most may be all that tells of a term."""
-MOST_CHANCE = 20
-"""How many times likelier than usual a row with a large value may be to be drawn."""
+LEAST_CHANCE, MOST_CHANCE = 0.5, 20
+"""How many times likelier than usual a row may be to be drawn, by the size of its value."""
+LUCK, LINKED, IN_USE = 0.5, 0.5, 1.2
+"""What a column's merit gains, where the strongest link counts 1: at random, for a link beyond chance, and
+for being in the leader."""
 
 
 def sample_for_a_law(
@@ -27,7 +30,7 @@ def sample_for_a_law(
         weights = weights * found.weights(values)
         if found.knee is None:  # under even noise, the rows with large values say the most
             sizes = np.abs(values - np.median(values)) + 1e-300
-            chances = np.minimum(sizes / sizes.mean(), MOST_CHANCE) + 0.5
+            chances = np.minimum(sizes / sizes.mean(), MOST_CHANCE) + LEAST_CHANCE
     y = criterion.y if criterion.denoised is None else criterion.denoised
     return _drawn(criterion, Rows(criterion.X, y, weights), leader, size, chances, settings, rng)
 
@@ -73,6 +76,6 @@ def _focus(X: np.ndarray, left: Vector, in_use: list[int], count: int, rng: np.r
     lines /= np.linalg.norm(lines, axis=1, keepdims=True) + 1e-300
     links = np.abs(lines[:, :, -1] @ lines[:, :, :-1]).max(axis=(0, 1))
     chance = np.sqrt(2 * np.log(4 * len(links)) / len(left))  # the strongest link among idle columns
-    merit = links / (links.max() + 1e-300) + 0.5 * rng.random(len(links)) + 0.5 * (links > chance)
-    merit[in_use] += 1.2
+    merit = links / (links.max() + 1e-300) + LUCK * rng.random(len(links)) + LINKED * (links > chance)
+    merit[in_use] += IN_USE
     return sorted(sorted(varied, key=lambda column: -merit[column])[:count])

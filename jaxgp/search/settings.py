@@ -51,6 +51,8 @@ class Settings:
     peeled_sites: int = 2
 
     # Evolution
+    slope_share: float = 0.3
+    """How much of the front's own slope a parent's cost counts for."""
     generations: int = 18
     """In an episode on `exact_rows`."""
     parents: int = 4
@@ -61,14 +63,20 @@ class Settings:
     """Caps on the cost of a parent. Any curve can be approached by piling up terms."""
     visit_penalty: float = 4.0
     """The cost that each earlier turn as a parent counts for."""
-    questions: int = 8
-    """For each parent and dictionary."""
-    answers: int = 4
+    queries: int = 8
+    """For each parent."""
+    matches: int = 4
+    """For each query and dictionary."""
     cost_weights: tuple[float, ...] = (0.03, 0.1, 0.25)
     """By how much, as a logarithm, an entry that costs one more must leave a smaller error."""
-    wraps: int = 25
+    bends: int = 25
     joins: int = 20
     """Blind edits for each parent."""
+    part_shares: tuple[float, float, float] = (5, 4, 6)
+    """How often a new part is made of a column, of a monomial, and of a parent's subtree."""
+    part_cost_weight: float = 0.25
+    shifting: float = 0.35
+    """The share of new parts that bring an offset of their own."""
     overshoot: float = 8
     """By how much a child may exceed the cap on parents."""
     crowding: float = 0.1

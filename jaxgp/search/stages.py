@@ -14,7 +14,10 @@ from jaxgp.genomes.population import Population
 from jaxgp.problem.noise import rounding_error
 from jaxgp.search.archive import ParetoArchive
 from jaxgp.search.dictionaries.library import Library
-from jaxgp.search.edits.breeding import Breeder
+from jaxgp.search.edits.blind import blind_edits
+from jaxgp.search.edits.generation import Generation
+from jaxgp.search.edits.guided import guided_edits
+from jaxgp.search.edits.kit import Kit
 from jaxgp.search.sample import Sample
 from jaxgp.search.sampling import sample_for_a_law
 from jaxgp.search.seeds import curves, peeling, polynomials, power_laws, sums
@@ -141,7 +144,9 @@ class Stages:
             2, round(self._settings.parents * min(1, (self._settings.exact_rows / len(self.sample.y)) ** 0.3))
         )
         parents = self.archive.parents(count, most_cost, self._rng)
-        children, costs = self._breeder.children(parents)
+        generation = Generation(self._kit, parents, self._rng)
+        discount = self._settings.measured_discount if self._is_measured else 1
+        children, costs = generation.children([*guided_edits(generation, discount), *blind_edits(generation)])
         is_new = (self._count_tries(children) <= self._settings.tries) & (
             costs < most_cost + self._settings.overshoot
         )
@@ -169,9 +174,8 @@ class Stages:
             yield self._admit(sums.ratios(target, products))
 
     @functools.cached_property
-    def _breeder(self) -> Breeder:
-        discount = self._settings.measured_discount if self._is_measured else 1
-        return Breeder(self.sample, self._library, self._rng, discount)
+    def _kit(self) -> Kit:
+        return Kit(self.sample, self._library)
 
     @functools.cached_property
     def _free_exponents(self) -> FreeExponents:
