@@ -3,7 +3,7 @@
 import contextlib
 import re
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -18,7 +18,7 @@ _DATA, _MODEL, _GUIDE = "#0072b2", "#d55e00", "#777777"
 
 def front(equations: Any, chosen: int | None = None, ax: Any = None) -> Any:
     """Loss against size, from a frame of `complexity`, `loss`, `equation` and perhaps `held_out`."""
-    ax, sizes = _axes(ax, "complexity", "loss"), np.asarray(equations["complexity"])
+    ax, sizes = axes(ax, "complexity", "loss"), np.asarray(equations["complexity"])
     lines = {"training": np.asarray(equations["loss"], float)}
     if "held_out" in equations:
         lines["held out"] = np.asarray(equations["held_out"], float)
@@ -37,7 +37,7 @@ def front(equations: Any, chosen: int | None = None, ax: Any = None) -> Any:
 
 def convergence(history: Any, ax: Any = None) -> Any:
     """The best loss by generation, from a frame like `history_`."""
-    ax, best = _axes(ax, "generation", "best loss"), np.asarray(history["best_fitness"], float)
+    ax, best = axes(ax, "generation", "best loss"), np.asarray(history["best_fitness"], float)
     marker = "o" if len(best) < 30 else ""
     ax.plot(history.index, best, c=_DATA, lw=1.5, marker=marker, ms=4, drawstyle="steps-post")
     return _as_losses(ax, best)
@@ -60,7 +60,7 @@ def fit(
     low, high = (None, None) if interval is None else interval
     rows, note = _rows(y=y, prediction=prediction, x=x, low=low, high=high)
     labels = (f"predicted {y_name}", f"measured {y_name}") if x is None else (x_name, y_name)
-    ax, across, curve = _axes(ax, *labels), rows.get("x", rows["prediction"]), rows["prediction"]
+    ax, across, curve = axes(ax, *labels), rows.get("x", rows["prediction"]), rows["prediction"]
     _scatter(ax, across, rows["y"], note)
     along = across
     if x is not None and formula is not None and len(formula.variables) == 1:
@@ -81,7 +81,7 @@ def fit(
 def residuals(y: Any, prediction: Any, ax: Any = None, y_name: str = "y") -> Any:
     """Measured minus predicted, against predicted."""
     rows, note = _rows(y=y, prediction=prediction)
-    ax = _axes(ax, f"predicted {y_name}", "measured − predicted")
+    ax = axes(ax, f"predicted {y_name}", "measured − predicted")
     _scatter(ax, rows["prediction"], rows["y"] - rows["prediction"], note)
     ax.axhline(0, c=_MODEL, lw=1.5)
     return ax
@@ -99,10 +99,14 @@ def overview(
     equations: Any = None,
     chosen: int | None = None,
     history: Any = None,
+    first: Sequence[Callable[..., Any]] = (),
 ) -> Any:
-    """A figure of the plots that apply, under the formula, or under any text given in its place."""
+    """A figure of the plots that apply, under the formula, or under any text given in its place.
+
+    `first` are functions of `ax` that draw in place of the fit and the residuals.
+    """
     curve = formula if isinstance(formula, Formula) else None
-    panels: list[Callable[..., Any]] = [
+    panels: list[Callable[..., Any]] = list(first) or [
         partial(fit, y, prediction, interval, x, x_name, y_name, formula=curve),
         partial(residuals, y, prediction, y_name=y_name),
     ]
@@ -192,7 +196,7 @@ def _plain(text: str) -> str:
     return text.replace("$", r"\$")
 
 
-def _axes(ax: Any, x_label: str, y_label: str) -> Any:
+def axes(ax: Any, x_label: str, y_label: str) -> Any:
     if ax is None:
         ax = _pyplot().figure(figsize=_PANEL, layout="constrained").add_subplot()
     ax.set_xlabel(x_label, parse_math=False)
