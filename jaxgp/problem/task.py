@@ -2,14 +2,15 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from jaxgp.formulas.nodes import Nodes
 from jaxgp.formulas.rules import Rules
-from jaxgp.problem.table import Table
+from jaxgp.problem.objective import Objective
+from jaxgp.problem.table import Rows, Table
 from jaxgp_kernels.losses import SQUARED, Loss
 from jaxgp_kernels.operators import Operator
 
@@ -31,6 +32,8 @@ class Task:
     """A pytree. With the next two, it binds the default search and the finish."""
     rules: Rules = field(default_factory=Rules)
     guesses: Sequence[Nodes] = ()
+    objective: Callable[[Rows, Loss], Objective] = Objective
+    """What fits the default search's formulas to some of the rows."""
 
     @functools.cached_property
     def table(self) -> Table:

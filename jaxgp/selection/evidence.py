@@ -9,7 +9,6 @@ from jaxgp.fitting.normal_equations import population_sums
 from jaxgp.formulas.evaluation import values_of
 from jaxgp.formulas.nodes import Nodes, columns_of, substituted
 from jaxgp.problem import dependence, noise
-from jaxgp.problem.objective import Objective
 from jaxgp.problem.table import Rows
 from jaxgp.problem.task import Task
 from jaxgp.selection.criterion import Criterion
@@ -34,7 +33,7 @@ class Evidence:
         is_seen = ~np.isin(numbers[kept], self._unseen)
         self._fair, self._copies = numbers[kept][is_seen], copies[is_seen]
         self.is_long = self.table.count > MOST_ROWS
-        self._objective = Objective(self.fair_rows, task.loss)
+        self._objective = task.objective(self.fair_rows, task.loss)
         extremes = self.table.extremes.rows[:, :-1] if self.is_long else self._fair
         self._chosen, self.outliers = np.setdiff1d(extremes, self._unseen), np.empty(0, int)
         self._confirmed: set[Nodes] = set()
@@ -97,5 +96,6 @@ class Evidence:
     def _criterion_without(self, places: np.ndarray) -> Criterion:
         rows = self._weighted.take(np.delete(np.arange(len(self._numbers)), places))
         return Criterion(
-            self.grammar, Objective(rows, self._task.loss) if len(places) else self._objective.on(rows)
+            self.grammar,
+            self._task.objective(rows, self._task.loss) if len(places) else self._objective.on(rows),
         )
