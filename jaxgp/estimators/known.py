@@ -1,41 +1,42 @@
 """The estimator that fits the parameters of a formula that the user knows."""
 
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import check_is_fitted
 
-from jaxgp.estimators import validation
-from jaxgp.estimators.estimates import IntervalRegressor, uncertainty_from, uncertainty_record
+from jaxgp.estimators import labels, validation
+from jaxgp.estimators.counts import CountUncertainty
+from jaxgp.estimators.grouped import GroupedRegressor
+from jaxgp.estimators.grouped_formula import GroupedFormula
+from jaxgp.estimators.known_fit import KnownRegressor, model_of
 from jaxgp.estimators.parameters import array_columns, as_table, parameters_among, start_and_bounds
 from jaxgp.estimators.summary import Summary
 from jaxgp.estimators.validation import Inputs
 from jaxgp.fitting.covariance import Covariance
+from jaxgp.fitting.groups import GlobalFit
 from jaxgp.fitting.known import SAMPLED_ROWS, fit_parameters
+from jaxgp.fitting.known_groups import fit_by_group
 from jaxgp.fitting.normal_equations import model_sums
 from jaxgp.fitting.starts import best_start
 from jaxgp.fitting.uncertainty import Uncertainty
-from jaxgp.formulas.custom import known_beside, own_among
-from jaxgp.formulas.digits import ROWS, checked_digits
+from jaxgp.formulas.custom import known_beside
+from jaxgp.formulas.digits import ROWS
 from jaxgp.formulas.formula import Formula
 from jaxgp.formulas.parsing import parse
 from jaxgp.problem.losses import loss_for
 from jaxgp.problem.model import Model
 from jaxgp.problem.table import Table
-from jaxgp.storage import model_file
+from jaxgp.tables.names import require_columns
 from jaxgp_kernels.losses import Loss, is_squared
 from jaxgp_kernels.operators import Operator
 from jaxgp_kernels.session import computing
 
-MOST_NODES, MOST_PLACES = 2048, 255
 
-
-class FormulaRegressor(IntervalRegressor):
+class FormulaRegressor(GroupedRegressor, KnownRegressor):
     """Fits the named parameters of a formula, such as `"b1*(1 - exp(-b2*x))"`, in float64.
 
     Parameters
@@ -47,6 +48,10 @@ class FormulaRegressor(IntervalRegressor):
         A first value for each parameter. Where there is none, or it is None, a multi-start finds one.
     bounds : dict or None
         `(low, high)` for any of the parameters, with None for an open end.
+    group_by : str, int or None
+        A column of `X`, for each value of which the parameters are fitted apart.
+    shared : list of str, or None
+        The parameters that all groups have in common.
     loss : str or function
         As in `SymbolicRegressor`.
     operators : list or None
@@ -60,11 +65,14 @@ class FormulaRegressor(IntervalRegressor):
     ----------
     params_, stderr_ : dict
         The fitted values and their standard errors, which are infinite where the rows leave a value open.
+        A parameter that differs by group has a series.
     covariance_ : array
-        In the order of `params_`.
+        In the order of `params_`. With `group_by`, one matrix for each of `groups_`.
     formula_ : Formula
         With the fitted values filled in.
     """
+
+    _pools_noise = True
 
     def __init__(
         self,
@@ -72,6 +80,8 @@ class FormulaRegressor(IntervalRegressor):
         start: Mapping[str, float | None] | None = None,
         *,
         bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
+        group_by: str | int | None = None,
+        shared: Sequence[str] | None = None,
         loss: str | Callable[..., Any] = "squared",
         operators: Any = None,
         device: Any = "auto",
@@ -80,6 +90,8 @@ class FormulaRegressor(IntervalRegressor):
         self.expression = expression
         self.start = start
         self.bounds = bounds
+        self.group_by = group_by
+        self.shared = shared
         self.loss = loss
         self.operators = operators
         self.device = device
@@ -92,20 +104,26 @@ class FormulaRegressor(IntervalRegressor):
         for option in ("start", "bounds"):
             if not isinstance(getattr(self, option), Mapping | None):
                 raise ValueError(f"{option} must be a dict by parameter, not {getattr(self, option)!r}")
+        if self.group_by is not None:
+            return self._fit_by_group(X, y, sample_weight, names)
+        if self.shared:
+            raise ValueError("shared names the parameters that groups have in common, so it needs group_by")
         X, target = as_table(X, names), getattr(y, "name", None)
         if present := validation.column_names(X):  # the other columns may hold anything
             parameters_among(names, present, start, target)
             X = X if set(present) <= set(names) else X[[name for name in present if name in names]]
         with computing(self.device):
-            table, columns, has_names, labels = Inputs.checked(X, y, sample_weight)
+            table, columns, has_names, numbers = Inputs.checked(X, y, sample_weight)
             columns = columns if has_names else array_columns(names, table.width, start)
             parameters = parameters_among(names, columns, start, target)
-            model, loss = _model(self.expression, columns, parameters, own), loss_for(self.loss, table)
+            model, loss = model_of(self.expression, columns, parameters, own), loss_for(self.loss, table)
             first, bounds = start_and_bounds(parameters, start, self.bounds or {})
             seed = self._seed()
             values, has_converged, uncertainty = table.led(
                 lambda: _fitted(model, first, table, bounds, loss, seed)
             )
+            if self.loss == "poisson":
+                uncertainty = CountUncertainty.of(uncertainty, model.filled(values).nodes, table)
             digits = (
                 Formula(model.filled(values).nodes, columns).with_digits_for(*table.sample(ROWS)[:2]).digits
             )
@@ -116,92 +134,80 @@ class FormulaRegressor(IntervalRegressor):
         if loose := [
             name for name, is_open in zip(parameters, uncertainty.undetermined, strict=True) if is_open
         ]:
-            doubt = (
-                f"The rows do not determine {', '.join(loose)} here: drop a parameter, or try another start"
-            )
-            warnings.warn(doubt, ConvergenceWarning, 2)
-        self._know_columns(present or columns, has_names, labels)
-        model = _model(self.expression, self.columns_, parameters, own)
+            _warn_of(loose, "here", 3)
+        self._forget()
+        self._know_columns(present or columns, has_names, numbers)
+        model = model_of(self.expression, self.columns_, parameters, own)
         return self._adopt(
             self.expression, model, dict(zip(parameters, values.tolist(), strict=True)), uncertainty, digits
         )
 
-    def formula(self, index: int | None = None) -> Formula:
-        """The formula with its fitted values."""
-        check_is_fitted(self)
-        validation.require_no_index(self, index)
-        return self.formula_
-
-    def constants(self) -> pd.DataFrame:
-        """The parameters, with `value` and `stderr`."""
-        check_is_fitted(self)
-        return pd.DataFrame({"value": self.params_, "stderr": self.stderr_})
-
     def summary(self) -> Summary:
         """The parameters, with their standard errors."""
-        check_is_fitted(self)
-        digits = self.formula_.shown_digits()
-        values, errors = (
-            [f"{x:.{max(digits.get(x, 0), 8)}g}" for x in self.params_.values()],
-            [f"{x:.3g}" for x in self.stderr_.values()],
-        )
-        bounds = self.bounds if isinstance(self.bounds, Mapping) else {}
-        ends = {name: np.array(bounds.get(name), object).ravel().tolist() for name in self.params_}
-        names = [name + " (at a bound)" * (value in ends[name]) for name, value in self.params_.items()]
-        return Summary({"value": values, "stderr": errors, "parameter": names})
+        table = super().summary()
+        if not self._grouped or not self._grouped[0].own:
+            return table
+        groups = self._grouped[0].summary(self.groups_)
+        return replace(table, below=groups) if table.columns["parameter"] else groups
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.regressor_tags.poor_score = True  # on a table that the formula was not written for
         return tags
 
-    def _adopt(
-        self, text: str, model: Model, params: dict[str, float], uncertainty: Uncertainty, digits: Any
-    ) -> Self:
-        self._text, self._places, self._uncertainty = text, list(model.places), uncertainty
-        self.params_, self.covariance_ = params, uncertainty.covariance
-        self.stderr_ = dict(zip(params, np.sqrt(np.diag(self.covariance_)).tolist(), strict=True))
-        formula = Formula(
-            model.filled(np.array(list(params.values()))).nodes, self.columns_, self._column_numbers
+    def _fit_by_group(self, X: Any, y: Any, sample_weight: Any, names: Sequence[str]) -> Self:
+        if self.loss != "squared":
+            raise ValueError("group_by goes only with the squared loss")
+        start, has_names = self.start or {}, validation.column_names(X) is not None
+        X, present = labels.named(X)
+        column = labels.group_column(self.group_by, present)
+        if column in names:
+            raise ValueError(f"{column!r} holds the groups, so it cannot stand in the formula")
+        if not has_names and len(present) == 2 and not set(present) & set(names):
+            present = [name if name == column else array_columns(names, 1, start)[0] for name in present]
+            X = X.set_axis(present, axis=1)
+        columns = [name for name in present if name != column]
+        parameters = parameters_among(names, columns, start, getattr(y, "name", None))
+        shared = [self.shared] if isinstance(self.shared, str) else list(self.shared or ())
+        require_columns(shared, parameters, "parameter")
+        used, own = [name for name in columns if name in names], known_beside(self.operators)
+        first, bounds = start_and_bounds(parameters, start, self.bounds or {})
+        with computing(self.device):
+            groups, found = labels.GroupedRows.of(
+                Inputs.checked(X[used], y, sample_weight).rows, X[column], column
+            )
+            model, is_own = model_of(self.expression, used, parameters, own), ~np.isin(parameters, shared)
+            estimates = fit_by_group(GlobalFit(model, groups, bounds), first, is_own, found, self._seed())
+        member = GroupedFormula(estimates, tuple(used), tuple(parameters)).with_digits_for(groups)
+        estimates = estimates._replace(model=model_of(self.expression, columns, parameters, own))
+        for at in np.flatnonzero(estimates.undetermined.any(axis=1))[:1]:
+            _warn_of(np.array(parameters)[estimates.undetermined[at]], f"in the group {found[at]!r}", 4)
+        self._forget()
+        self._know_columns(present, has_names)
+        return self._adopt_groups(
+            [replace(member, estimates=estimates, columns=tuple(columns))], found, column
         )
-        self.formula_ = replace(formula, digits=checked_digits(digits, formula.chain()))
+
+    def _adopt_groups(self, members: Sequence[GroupedFormula], names: list[Any], column: str) -> Self:
+        super()._adopt_groups(members, names, column)
+        self.formula_, (self.params_, self.stderr_, self.covariance_) = members[0].formula, self._numbers()
         return self
 
-    def _inputs(self, X: Any, formula: Any) -> Any:
-        return super()._inputs(as_table(X, self.columns_) if len(self.columns_) == 1 else X, formula)
-
-    def _place_uncertainty(self, index: int | None) -> Uncertainty:
-        return self._uncertainty._replace(directions=self._uncertainty.directions[:, self._places])
+    def _bounds(self) -> tuple:
+        return start_and_bounds(self._grouped[0].names, {}, self.bounds or {})[1]
 
     def _fields(self) -> dict[str, Any]:
-        return {
-            "formula": self._text,
-            "params": self.params_,
-            "digits": self.formula_.digits,
-            "uncertainty": uncertainty_record(self._uncertainty),
-        }
-
-    def _own_operators(self) -> Sequence[Operator]:
-        return own_among(self.formula_.nodes)
+        return self._group_fields() if self._grouped else super()._fields()
 
     def _restore(self, document: dict[str, Any], own: Sequence[Operator]) -> Self:
-        text, given = model_file.field(document, "formula", str), model_file.field(document, "params", dict)
-        params = {name: model_file.number(given, name) for name in given}
-        if not params.keys().isdisjoint(self.columns_):
-            raise ValueError("a parameter has the name of a column")
-        uncertainty = uncertainty_from(document.get("uncertainty"), len(params))
-        return self._adopt(
-            text, _model(text, self.columns_, list(params), own), params, uncertainty, document.get("digits")
+        return (
+            self._restore_groups(document, own) if "groups" in document else super()._restore(document, own)
         )
 
 
-def _model(text: str, columns: Sequence[str], parameters: Sequence[str], own: Sequence[Operator]) -> Model:
-    model = Model.named(tuple(parse(text, [*columns, *parameters], own)[0]), len(columns))
-    if len(model.nodes) > MOST_NODES or len(model.places) > MOST_PLACES:
-        raise ValueError(
-            f"A formula to fit may have {MOST_NODES} nodes, with parameters in {MOST_PLACES} of them"
-        )
-    return model
+def _warn_of(loose: Iterable[str], where: str, level: int) -> None:
+    doubt = f"The rows do not determine {', '.join(loose)} {where}: drop a parameter, or try another start"
+    warnings.warn(doubt, ConvergenceWarning, level)
 
 
 @np.errstate(all="ignore")

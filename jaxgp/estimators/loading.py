@@ -4,7 +4,7 @@ import inspect
 import os
 from typing import Any
 
-from jaxgp.estimators.base import MissingOperator
+from jaxgp.estimators.estimator import MissingOperator
 from jaxgp.estimators.gmdh import GMDHRegressor
 from jaxgp.estimators.known import FormulaRegressor
 from jaxgp.estimators.symbolic import SymbolicRegressor

@@ -2,21 +2,32 @@
 
 import math
 import numbers
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from jaxgp.estimators.parameters import resembles
 from jaxgp.evolution import Task
-from jaxgp.formulas.custom import own_among
+from jaxgp.fitting.starts import RACED_ROWS, best_start
+from jaxgp.formulas.custom import known_beside, own_among
 from jaxgp.formulas.formula import Formula
 from jaxgp.formulas.nodes import Exact, Nodes
+from jaxgp.formulas.parsing import parse
 from jaxgp.formulas.rules import Rules
-from jaxgp.formulas.syntax import is_small_whole
+from jaxgp.formulas.syntax import is_small_whole, quoted
 from jaxgp.formulas.units import Units
+from jaxgp.genomes.packing import LENGTH
+from jaxgp.problem.model import Model
+from jaxgp.problem.table import Table
 from jaxgp.selection.grammar import Grammar
 from jaxgp.tables.names import require_columns
+from jaxgp_kernels.losses import Loss
 from jaxgp_kernels.operators import Operator, operator_named
+
+GUESS_ROUNDS = 4
+"""Of the multi-start for a guess's named numbers."""
 
 
 def rules_from(
@@ -70,14 +81,41 @@ def units_from(X_units: Any, y_units: Any, columns: Sequence[str]) -> Units | No
 
 
 def guesses_from(
-    guesses: Any, columns: Sequence[str], operators: Sequence[Operator]
+    guesses: Any, columns: Sequence[str], operators: Sequence[Operator], table: Table, loss: Loss
 ) -> list[tuple[Nodes, Nodes]]:
     """Each formula twice: with all its numbers open to fitting, and with its small whole ones exact."""
-    parsed = [Formula.parse(text, columns, operators).nodes for text in as_texts(guesses)]
+    parsed = [_started(text, columns, known_beside(operators), table, loss) for text in as_texts(guesses)]
     return [
         (nodes, tuple(Exact(n) if type(n) is float and is_small_whole(n) else n for n in nodes))
         for nodes in parsed
     ]
+
+
+def named_numbers(names: Iterable[str], columns: Sequence[str]) -> list[str]:
+    """The names that are no columns. One that looks like a slip for a column is refused."""
+    others = [name for name in names if name not in columns]
+    for name in others:
+        if name == "e":
+            raise ValueError("Write exp(x) for a power of e, and call a number something else")
+        unused = [column for column in columns if column not in names]
+        if (re.fullmatch(r"x[0-9]+", name) and columns[0] == "x0") or any(resembles(name, c) for c in unused):
+            parse(quoted(name), columns)
+    return others
+
+
+def _started(text: str, columns: Sequence[str], own: Sequence[Operator], table: Table, loss: Loss) -> Nodes:
+    """A guess, with a value for each of its named numbers."""
+    names = parse(text, None, own)[1]
+    numbers = named_numbers(names, columns)
+    nodes = tuple(parse(text, [*columns, *numbers], own)[0])
+    if not numbers:
+        return nodes
+    if len(numbers) == len(names) or len(nodes) > LENGTH:  # no column at all, or no formula that may be
+        parse(text, columns, own)
+    model, unknown = Model.named(nodes, len(columns)), np.full(len(numbers), np.nan)
+    rows, bounds = table.sample(RACED_ROWS), tuple(np.full((2, len(numbers)), [[-np.inf], [np.inf]]))
+    values = table.led(lambda: best_start(model, unknown, rows, bounds, loss, 0, GUESS_ROUNDS))
+    return tuple(float(node) if isinstance(node, float) else node for node in model.filled(values).nodes)
 
 
 def as_texts(guesses: Any) -> list[str]:

@@ -2,7 +2,7 @@
 
 import html
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True, repr=False)
@@ -11,6 +11,19 @@ class Summary:
 
     columns: Mapping[str, Sequence[str]]
     chosen: int | None = None
+    below: "Summary | None" = None
+    """A further table, such as that of the groups."""
+
+    @classmethod
+    def stacked(cls, tables: "Sequence[Summary]") -> "Summary":
+        first, *rest = tables
+        rest = [first.below, *rest] if first.below else rest
+        return replace(first, below=cls.stacked(rest)) if rest else first
+
+    def about(self, target: str) -> "Summary":
+        """With the target's name in the last heading."""
+        *figures, (heading, cells) = self.columns.items()
+        return replace(self, columns=dict([*figures, (f"{heading} for {target}", cells)]))
 
     def __repr__(self) -> str:
         *figures, last = (
@@ -18,7 +31,8 @@ class Summary:
         )
         marks = [">" if row == self.chosen else " " for row in range(-1, len(last) - 1)]
         padded = [[cell.rjust(max(map(len, column))) for cell in column] for column in figures]
-        return "\n".join("  ".join(row).rstrip() for row in zip(marks, *padded, last, strict=True))
+        lines = ["  ".join(row).rstrip() for row in zip(marks, *padded, last, strict=True)]
+        return "\n".join([*lines, *(["", repr(self.below)] if self.below else [])])
 
     def _repr_html_(self) -> str:
         def line(cells: Sequence[str], tag: str, is_chosen: bool = False) -> str:
@@ -32,7 +46,8 @@ class Summary:
             for at, row in enumerate(zip(*self.columns.values(), strict=True))
         ]
         body = "".join([line(list(self.columns), "th"), *rows])
-        return f'<table class="tex2jax_ignore mathjax_ignore">{body}</table>'  # a dollar sign is not TeX
+        table = f'<table class="tex2jax_ignore mathjax_ignore">{body}</table>'  # a dollar sign is not TeX
+        return table + (self.below._repr_html_() if self.below else "")
 
 
 def printable(text: str) -> str:

@@ -1,33 +1,23 @@
 """The estimator that turns a table into a formula."""
 
-import itertools
-import math
 import numbers
 import os
-import time
 import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, Self
 
-import jax
 import numpy as np
-import pandas as pd
 
 from jaxgp import papers
 from jaxgp.estimators import steering
-from jaxgp.estimators.fronts import SELECTIONS, FrontRegressor
-from jaxgp.estimators.progress import progress
-from jaxgp.estimators.validation import Inputs, require_choice, require_whole
-from jaxgp.evolution import Report, Strategy, Task
-from jaxgp.evolution.driver import Callback, run
-from jaxgp.formulas.custom import operators_from, own_among
-from jaxgp.formulas.digits import ROWS
-from jaxgp.formulas.formula import Formula
-from jaxgp.formulas.units import Units
-from jaxgp.problem.losses import loss_for
+from jaxgp.estimators.fronts import SELECTIONS
+from jaxgp.estimators.searching import Search
+from jaxgp.estimators.several import MultiRegressor, in_turn, targets_of
+from jaxgp.estimators.structured import require_compatible
+from jaxgp.estimators.validation import require_choice, require_whole
+from jaxgp.evolution import Strategy
+from jaxgp.evolution.driver import Callback
 from jaxgp.search.schedule import auto
-from jaxgp.selection.finish import Result, finish
-from jaxgp.storage.checkpoint import Checkpoint
 from jaxgp_kernels.session import computing
 
 STRATEGIES: dict[str, Callable[[], Strategy]] = {
@@ -39,18 +29,14 @@ STRATEGIES: dict[str, Callable[[], Strategy]] = {
     "model-ga": papers.model_ga,
     "runoff-gp": papers.runoff_gp,
 }
-FINISH_SHARE, FINISH_SECONDS_A_ROW = 0.04, 1e-6
-"""What the search leaves of `max_time` for the finish, up to half of it."""
 _LIMITS = {"max_size": 256, "generations": 10**9, "population_size": 10**7}
-_FREE_TO_CHANGE = {"max_time", "generations", "model_selection", "checkpoint", "device", "n_jobs", "verbose"}
-"""Options in which a run may differ from the one whose checkpoint it takes up."""
 
 
 class OutlierWarning(UserWarning):
     """A formula was chosen without some rows, which look like gross errors."""
 
 
-class SymbolicRegressor(FrontRegressor):
+class SymbolicRegressor(MultiRegressor):
     """Finds a formula for `y` in terms of the columns of `X`.
 
     Parameters
@@ -69,8 +55,8 @@ class SymbolicRegressor(FrontRegressor):
     population_size : int or None
         In place of a generational strategy's own. `"auto"` has no population, and ignores it.
     loss : str or function
-        "squared", "absolute", "huber", "relative", "log", or a JAX function of `(prediction, target)`
-        that gives each row's loss.
+        "squared", "absolute", "huber", "relative", "log", "poisson", or a JAX function of
+        `(prediction, target)` that gives each row's loss.
     constraints : dict or None
         The most complexity of an operator's operands, as in `{"sin": 3, "pow": (-1, 1)}`; -1 is no limit.
     nested_constraints : dict or None
@@ -78,7 +64,18 @@ class SymbolicRegressor(FrontRegressor):
     complexity_of_operators : dict or None
         What an operator counts for, where that is not 1.
     guesses : list of formulas, or None
-        Where the search starts, besides its own seeds. Their numbers are fitted.
+        Where the search starts, besides its own seeds. Their numbers are fitted, and may be names.
+    group_by : str, int or None
+        A column of `X`. The formula has one form, and numbers that may differ for each value of that column.
+    template : str or None
+        An outer form such as "a*x**3*f(z) + g(w)". Its unknown functions are searched for, and its other
+        unknown names are fitted numbers. The options on operators and size bind each function.
+    monotonic_cst : dict, list or None
+        1 for a column along which the formula must never fall, and -1 where it must never rise.
+    target_range : pair or None
+        The least and the greatest value of the formula, with None for an open end.
+    domain : dict or None
+        `(low, high)` for any column: where those two hold and the formula is finite. By default, the table's range.
     model_selection : "best", "accuracy" or "score"
         The shortest description length, the least loss, or the steepest drop in the logarithm of the loss.
     warm_start : bool
@@ -112,7 +109,15 @@ class SymbolicRegressor(FrontRegressor):
         The rows, counted from 0, that were taken for gross errors.
     history_ : DataFrame
         `best_fitness`, `mean_fitness` (losses in the strategy's own measure) and `diversity` by generation.
+    groups_ : Index
+        With `group_by`, the labels. A number in `params_` that differs by group is then a series.
+    functions_ : dict
+        With a `template`, the formula of each unknown function.
+    estimators_, targets_ : list
+        With several targets, a fitted regressor for each, and their names. The other attributes are then lists.
     """
+
+    _was_interrupted = False
 
     def __init__(
         self,
@@ -128,6 +133,11 @@ class SymbolicRegressor(FrontRegressor):
         nested_constraints: Mapping[str, Mapping[str, int]] | None = None,
         complexity_of_operators: Mapping[str, float] | None = None,
         guesses: Any = None,
+        group_by: str | int | None = None,
+        template: str | None = None,
+        monotonic_cst: Any = None,
+        target_range: tuple[float | None, float | None] | None = None,
+        domain: Mapping[Any, tuple[float | None, float | None]] | None = None,
         model_selection: str = "best",
         warm_start: bool = False,
         checkpoint: str | os.PathLike | None = None,
@@ -147,6 +157,11 @@ class SymbolicRegressor(FrontRegressor):
         self.nested_constraints = nested_constraints
         self.complexity_of_operators = complexity_of_operators
         self.guesses = guesses
+        self.group_by = group_by
+        self.template = template
+        self.monotonic_cst = monotonic_cst
+        self.target_range = target_range
+        self.domain = domain
         self.model_selection = model_selection
         self.warm_start = warm_start
         self.checkpoint = checkpoint
@@ -168,50 +183,65 @@ class SymbolicRegressor(FrontRegressor):
         """Search. Ctrl-C, or a `callback` that returns true, ends the search and keeps the best so far.
 
         `X_units` is a list, or a dict by column, of units such as "m/s**2", and `y_units` is one.
+        `y` may have several columns, each of which gets a search and its share of `max_time`.
         """
-        started, strategy = time.monotonic(), self._checked_strategy()
-        with computing(self.device, self.n_jobs), progress(self.verbose) as show:
-            rows, columns, has_names, labels = table = Inputs.checked(X, y, sample_weight)
-            seed, store, history = self._seed(), None, list[np.ndarray]()
-            if self.checkpoint is not None:
-                fixed = {k: v for k, v in self._plain_options().items() if k not in _FREE_TO_CHANGE}
-                store = Checkpoint(self.checkpoint, repr([fixed, X_units, y_units, columns]), rows, seed)
-                seed, history, started = store.seed, store.history, started - store.seconds
-            budget = self.max_time or math.inf
-            searching = max((1 - FINISH_SHARE) * budget - FINISH_SECONDS_A_ROW * len(rows.y), budget / 2)
-            units = steering.units_from(X_units, y_units, columns)
-            task = self._task(table, strategy, units, started + searching, store)
-
-            sample = rows.sample(ROWS)[:2]
-
-            def watch(generation: int, state: Any, report: Report) -> bool | None:
-                def describe() -> str:
-                    best = Formula(tuple(strategy.best(state)[-1]), columns)
-                    return f"step {generation}, loss {report.best_loss:.4g}: {best.with_digits_for(*sample).rounded()}"
-
-                history.append(np.array(report[:3], float))
-                show(describe)
-                return callback and callback(generation, state, report)
-
-            state, was_interrupted = run(strategy, task, jax.random.key(seed), self.generations, watch, store)
-            found = strategy.best(state)
-
-            def finished(deadline: float) -> Result:
-                return task.table.led(lambda: finish(found, task, strategy.holds_out, deadline))
-
-            try:
-                front, self.outliers_ = finished(0 if was_interrupted else started + budget)
-            except KeyboardInterrupt:  # the search has ended already, which is what Ctrl-C asks for
-                front, self.outliers_ = finished(0)
-            self._know_columns(columns, has_names, labels)
-            generations = pd.RangeIndex(1, len(history) + 1, name="generation")
-            self.history_ = pd.DataFrame(history, generations, ["best_fitness", "mean_fitness", "diversity"])
-            self._adopt_members(front, task)
+        strategy = self._checked_strategy()
+        require_compatible(self.get_params() | {"X_units": X_units, "y_units": y_units})
+        if (targets := targets_of(y)) is not None:
+            return self._fit_each(X, targets, sample_weight, callback, X_units, y_units)
+        with computing(self.device, self.n_jobs):
+            search = Search(self, strategy, X, y, sample_weight, X_units, y_units)
+            search.run(callback)
+            front, outliers = search.finished()
+            self._forget()
+            self._know_columns(*search.columns)
+            self.history_, self.outliers_, self._was_interrupted = (
+                search.history(),
+                outliers,
+                search.was_interrupted,
+            )
+            if search.grouping:
+                self._adopt_group_front(front, search.task, *search.grouping)
+            elif search.template:
+                self._adopt_template_front(front, search.task, search.template)
+            else:
+                self._adopt_members(front, search.task)
         if len(self.outliers_):
             warnings.warn(_about(self.outliers_, self.loss), OutlierWarning, stacklevel=2)
-        if was_interrupted:
-            warnings.warn(f"The search was interrupted after {len(history)} steps", stacklevel=2)
+        if search.was_interrupted:
+            warnings.warn(f"The search was interrupted after {len(self.history_)} steps", stacklevel=2)
         return self
+
+    def _fit_each(
+        self, X: Any, targets: list[Any], weights: Any, callback: Callback | None, X_units: Any, y_units: Any
+    ) -> Self:
+        names, y_units = (
+            [target.name for target in targets],
+            [None] * len(targets) if y_units is None else y_units,
+        )
+        y_units = [y_units.get(name) for name in names] if isinstance(y_units, Mapping) else y_units
+        if isinstance(y_units, str) or len(y_units) != len(targets):
+            raise ValueError(f"y_units must be a list or a dict of {len(targets)} units, one a target")
+        earlier = dict(self._by_target()) if self.warm_start and "estimators_" in vars(self) else {}
+        searches = [earlier.get(name, type(self)()).set_params(**self.get_params()) for name in names]
+        with computing(self.device, self.n_jobs):
+            for target, units in zip(targets, y_units, strict=True):  # any error comes before any search
+                Search(
+                    type(self)(**self.get_params() | {"checkpoint": None}),
+                    self._checked_strategy(),
+                    X,
+                    target,
+                    weights,
+                    X_units,
+                    units,
+                )
+        for search, target, units in zip(
+            in_turn(searches, self.max_time, self.checkpoint), targets, y_units, strict=True
+        ):
+            search.fit(X, target, weights, callback, X_units=X_units, y_units=units)
+        self._forget()
+        self._know_columns(search.columns_, hasattr(search, "feature_names_in_"), search._column_numbers)
+        return self._adopt_each(searches, names)
 
     def _checked_strategy(self) -> Strategy:
         if self.max_time is not None and not (isinstance(self.max_time, numbers.Real) and self.max_time > 0):
@@ -224,37 +254,6 @@ class SymbolicRegressor(FrontRegressor):
             return self.strategy
         require_choice("strategy", self.strategy, list(STRATEGIES))
         return STRATEGIES[self.strategy]()
-
-    def _task(
-        self,
-        table: Inputs,
-        strategy: Strategy,
-        units: Units | None,
-        deadline: float,
-        store: Checkpoint | None,
-    ) -> Task:
-        rows, limits = table.rows, (self.complexity_of_operators, self.constraints, self.nested_constraints)
-        operators = operators_from(strategy.operators if self.operators is None else self.operators)
-        size, rules = self.max_size or strategy.max_size, steering.rules_from(*limits, operators, units)
-        guesses = steering.guesses_from(self.guesses, table.columns, operators)
-        earlier = getattr(self, "formulas_", ()) if self.warm_start else ()
-        earlier = [
-            f.with_columns(table.columns).nodes for f in earlier if set(f.variables) <= set(table.columns)
-        ]
-        task = Task(
-            rows.X,
-            rows.y,
-            operators,
-            size,
-            rows.weights,
-            self.population_size,
-            deadline,
-            loss_for(self.loss, rows),
-            rules,
-            [*itertools.chain(*guesses), *earlier, *(store.guesses(own_among(operators)) if store else ())],
-        )
-        steering.require_allowed(guesses, task, table.columns)
-        return task
 
     def _plain_options(self) -> dict[str, Any]:
         return super()._plain_options() | {

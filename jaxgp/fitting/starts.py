@@ -23,13 +23,13 @@ TIE = 1e-6
 
 @np.errstate(all="ignore")
 def best_start(
-    model: Model, given: np.ndarray, sample: Rows, bounds: tuple, loss: Loss, seed: int
+    model: Model, given: np.ndarray, sample: Rows, bounds: tuple, loss: Loss, seed: int, rounds: int = ROUNDS
 ) -> np.ndarray:
     """`given` is NaN where the user gave no start. Later rounds redraw a few parameters of the best fits."""
     rng = np.random.default_rng(seed)
     raced = sample.take(np.sort(rng.permutation(len(sample.y))[:RACED_ROWS]))
     leaders, least, agreeing = given[None], np.array([np.inf]), 0
-    for _ in range(ROUNDS):
+    for _ in range(rounds):
         parents = leaders[rng.integers(len(leaders), size=GUESSES)]
         is_drawn = np.isnan(parents) | (rng.random(parents.shape) < rng.uniform(0.1, 1, (GUESSES, 1)))
         drawn = _drawn(parents.shape, raced, _periodic_numbers(model.filled(leaders[0]), sample), bounds, rng)

@@ -77,6 +77,11 @@ def poisson(prediction: Array, target: Array) -> Array:
     return jnp.where(prediction >= 0, 2 * (prediction - target - target * jnp.log(ratio)), jnp.nan)
 
 
+def logistic(prediction: Array, target: Array) -> Array:
+    """The log loss, for a prediction that is the logit of a target of 1."""
+    return jax.nn.softplus(prediction) - target * prediction
+
+
 def huber(delta: Array, prediction: Array, target: Array) -> Array:
     error = jnp.abs(prediction - target)
     return jnp.where(error < delta, error**2 / 2, delta * (error - delta / 2))

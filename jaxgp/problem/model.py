@@ -1,6 +1,7 @@
 """A formula with parameters, each of which may stand in several places."""
 
 import functools
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,6 +34,18 @@ class Model:
     def ties(self) -> Float[np.ndarray, "parameters numbers"]:
         """For each parameter, 1 at the places where it stands."""
         return np.eye(max(self.places, default=-1) + 1)[:, list(self.places)]
+
+    @property
+    def parameters(self) -> Float[np.ndarray, " parameters"]:
+        """The inverse of `filled`."""
+        values = np.zeros(len(self.ties))
+        values[list(self.places)] = [node for node in self.nodes if type(node) is float]
+        return values
+
+    def opened(self, columns: Mapping[int, int]) -> Nodes:
+        """The formula with a column in place of each of some parameters."""
+        places = iter(self.places)
+        return tuple(columns.get(next(places), node) if type(node) is float else node for node in self.nodes)
 
     def filled(self, parameters: Float[np.ndarray, " parameters"]) -> "Model":
         numbers = iter(parameters[list(self.places)].tolist())

@@ -18,6 +18,8 @@ MOST_BYTES = 2**26
 def write(path: str | os.PathLike, fields: dict[str, Any]) -> None:
     document = plain({"format": FORMAT, "version": VERSION, **fields})
     lines = [f"  {json.dumps(name)}: {_text(value)}" for name, value in signed(document).items()]
+    if sum(map(len, lines)) > MOST_BYTES - 2**10:
+        raise ValueError(f"The model needs over {MOST_BYTES:,} bytes, which no file may have; pickle it")
     with replacing(path) as file:
         file.write("{\n" + ",\n".join(lines) + "\n}\n")
 
@@ -90,6 +92,16 @@ def numbers(record: Any, name: str, count: int) -> list[float]:
     ):
         raise ValueError(f"{name!r} must be {count} numbers")
     return values
+
+
+def array(record: Any, name: str, *shape: int) -> np.ndarray:
+    values = np.array(field(record, name, list), object)
+    is_empty = not values.size and not all(shape)
+    if not (is_empty or values.shape == shape) or set(map(type, values.flat)) - {float, int}:
+        raise ValueError(f"{name!r} must be numbers in the shape {shape}")
+    if not np.isfinite(values := values.astype(float)).all():
+        raise ValueError(f"{name!r} must be finite")
+    return values.reshape(shape)
 
 
 def matrix(record: Any, name: str, width: int) -> np.ndarray:
