@@ -1,6 +1,6 @@
 """A known formula once it is fitted: its table, and its place in a model file."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 

@@ -14,8 +14,8 @@ from jaxgp.formulas.custom import known_beside
 from jaxgp.formulas.formula import Formula
 from jaxgp.formulas.nodes import fitted_numbers
 from jaxgp.problem.template import Template
-from jaxgp.search.groups import GroupMember
-from jaxgp.search.templates import TemplateMember
+from jaxgp.selection.group_finish import GroupMember
+from jaxgp.selection.template_finish import TemplateMember
 from jaxgp_kernels.operators import Operator
 
 _APART = ("monotonic_cst", "target_range", "domain", "X_units", "y_units", "warm_start", "strategy")

@@ -39,6 +39,12 @@ class Groups:
         squares = self.sums(self.rows.weights * self.rows.y**2) / self.sums(self.rows.weights)
         return np.where(squares > 0, squares, squares.max() or 1)
 
+    @functools.cached_property
+    def variance_within(self) -> float:
+        _, y, weights, _ = self.rows
+        means = self.sums(weights * y) / self.sums(weights)
+        return float(np.average((y - means[self.codes]) ** 2, weights=weights))
+
     def sums(self, values: Float[np.ndarray, " rows"]) -> Float[np.ndarray, " groups"]:
         return np.bincount(self.codes, values)
 
@@ -82,7 +88,7 @@ class Companion(NamedTuple):
 
 
 class GroupedObjective(Objective):
-    """One group's rows. A fit gives that group's numbers, but the error of the form in all the companions too.
+    """One group's rows. A fit gives that group's numbers, but the form's error in the companions too.
 
     The error is the geometric mean over the groups of the share to expect on new rows, so that a group
     counts the same at any scale or level of noise.

@@ -9,7 +9,7 @@ import math
 import time
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 import jax
 import numpy as np
@@ -19,25 +19,12 @@ from jaxgp.evolution import Report, Strategy, Task
 from jaxgp.formulas.custom import own_among
 from jaxgp.formulas.nodes import Node, Nodes
 from jaxgp.formulas.records import from_record, to_record
+from jaxgp.selection.solutions import Solution
 
-FIRST_STEPS = 40
-"""The most steps of a turn in the first cycle, and how many more each later cycle gets."""
-MOST_CYCLES, PROGRESS = 6, 2.0
+FIRST_STEPS, MORE_STEPS = 40, 20
+"""The most steps of a turn in the first cycle, and how many more each of the next two gets."""
+MOST_CYCLES, PROGRESS = 5, 2.0
 """With no budget; and the nats by which a new form must be better for a turn to be fruitful."""
-
-
-class Solution(NamedTuple):
-    parts: tuple[Nodes, ...]
-    """The formulas that were searched for."""
-    numbers: np.ndarray
-    """Those that the parts do not hold."""
-    loss: float
-    length: float
-    """The description length."""
-
-    @property
-    def form(self) -> tuple:
-        return tuple("c" if type(node) is float else repr(node) for part in self.parts for node in part)
 
 
 class Views(Protocol):
@@ -51,7 +38,8 @@ class Views(Protocol):
     def judged(self, turn: int, view: Task, found: list[Nodes], known: list[Solution]) -> list[Solution]: ...
     def whole(self, solution: Solution) -> Nodes: ...
     def is_exact(self, solution: Solution) -> bool: ...
-    def leaves_noise(self, solution: Solution) -> bool: ...
+    def patience(self, solution: Solution) -> int:
+        """How many fruitless cycles end the search. With 0, so does a cycle whose turns all stalled."""
 
 
 def in_turns(inner: Strategy, views: Views, generations: int | None) -> Strategy:
@@ -74,8 +62,7 @@ class Turns:
         self._first_steps = max(min(FIRST_STEPS, (generations or 10**9) // views.count), 1)
         self.solutions = views.first(int(jax.random.key_data(key)[-1]))
         self._turn = self._steps = self._idle = self._settled = 0
-        """Steps are those of this turn. The others count the latest turns: fruitless ones, and ones that ended
-        by themselves."""
+        """Steps are this turn's. The last two count the latest turns that were fruitless, and that stalled."""
         self._state: Any = None
 
     @np.errstate(all="ignore")
@@ -86,14 +73,15 @@ class Turns:
             self._state = self._inner.init(key, self._view)
         self._state, report = self._inner.step(key, self._state)
         self._steps += 1
-        most_steps = self._first_steps + self._turn // views.count * FIRST_STEPS
+        most_steps = self._first_steps + min(self._turn // views.count, 2) * MORE_STEPS
         is_over = bool(report.is_solved or report.is_stalled)
         if not (is_over or self._steps >= most_steps or time.monotonic() >= self._view.deadline):
             return Report(self.solutions[0].loss, math.nan, report.diversity)
         self.close()
         best, self._settled = self.solutions[0], self._settled + 1 if is_over else 0
-        is_calm = max(self._idle, self._settled) >= views.count and views.leaves_noise(best)
-        is_stalled = is_calm or self._idle > views.count + 1 or self._turn >= MOST_CYCLES * views.count
+        patience = views.patience(best)
+        waited = self._idle / patience if patience else max(self._idle, self._settled)
+        is_stalled = waited >= views.count or self._turn >= MOST_CYCLES * views.count
         return Report(best.loss, math.nan, report.diversity, views.is_exact(best), is_stalled)
 
     @np.errstate(all="ignore")
@@ -106,7 +94,9 @@ class Turns:
             self._inner.close(state)
         found = list(map(tuple, self._inner.best(state)))
         best, *_ = self.solutions = self._views.judged(self._turn, self._view, found, self.solutions)
-        is_fruitful = best.form != before.form and best.length < before.length - PROGRESS
+        is_fruitful = all(
+            best.length < each.length - PROGRESS for each in self.solutions if each.form == before.form
+        )
         self._turn, self._steps, self._idle = self._turn + 1, 0, 0 if is_fruitful else self._idle + 1
 
     def best(self) -> list[Sequence[Node]]:
@@ -132,28 +122,3 @@ class Turns:
         """Every view gets its share of the time once."""
         now, left = time.monotonic(), max(self._views.count - self._turn, 1)
         return now + (self._task.deadline - now) / left
-
-
-def pareto(solutions: Sequence[Solution], sizes: Sequence[float]) -> list[int]:
-    """Which solutions fit better than every simpler one, less any that would hide the first."""
-    front: list[int] = []
-    for at in sorted(range(len(solutions)), key=lambda at: (sizes[at], solutions[at].length)):
-        hides_the_first = (
-            at
-            and sizes[at] <= sizes[0]
-            and (sizes[at] == sizes[0] or solutions[at].loss <= solutions[0].loss)
-        )
-        is_better = not front or (
-            sizes[at] > sizes[front[-1]] and solutions[at].loss < solutions[front[-1]].loss
-        )
-        if is_better and not hides_the_first:
-            front.append(at)
-    return front
-
-
-def survivors(solutions: Sequence[Solution], count: int) -> list[Solution]:
-    """The best of each form, for the `count` best forms and those on the front."""
-    ranked = sorted((each for each in solutions if each.length < math.inf), key=lambda each: each.length)
-    ranked = sorted({each.form: each for each in reversed(ranked)}.values(), key=lambda each: each.length)
-    front = pareto(ranked, [sum(map(len, each.parts)) for each in ranked])
-    return [each for at, each in enumerate(ranked) if at < count or at in front]

@@ -10,6 +10,8 @@ from jaxgp_kernels.damping import Stop
 
 OWN_NUMBER = 1.0
 """Nats for each number of each group, on top of the digits in which it differs from the others."""
+FEW_OWN, FURTHER_OWN = 3, 0.5
+"""Few laws have more numbers that differ. Each group pays the second times the square of the excess."""
 REFUSALS = 2
 """After so many numbers in a row that cannot be shared, the rest differ more still."""
 _STOP = Stop(15, 1e-4)
@@ -42,7 +44,8 @@ def described(fit: GlobalFit, values: Values, is_own: Mask, inflation: float = 1
     scaled = precisions * spreads[:, None] * spreads[..., None]
     digits = np.linalg.slogdet(np.eye(len(own)) + scaled)[1].sum() / 2
     length = (rows * np.log(loss / rows) - np.log(weights).sum()) / 2 / inflation
-    length += len(is_own) * np.log(total / loss).clip(0) / 2 + digits + OWN_NUMBER * len(own) * len(groups)
+    length += len(is_own) * np.log(total / loss).clip(0) / 2 + digits
+    length += len(groups) * (OWN_NUMBER * len(own) + FURTHER_OWN * max(len(own) - FEW_OWN, 0) ** 2)
     # A little of the prior keeps a number that a group leaves open from having no variance at all.
     sizes = np.sqrt(np.einsum("gii->gi", scaled) + 1e-3)
     inverses = np.linalg.inv(scaled / sizes[:, None] / sizes[..., None] + 1e-12 * np.eye(len(own)))
@@ -54,7 +57,7 @@ def described(fit: GlobalFit, values: Values, is_own: Mask, inflation: float = 1
 
 
 def best_sharing(fit: GlobalFit, values: Values, inflation: float = 1.0) -> Sharing:
-    """From values that are all the groups' own, share one after another while the description gets shorter."""
+    """From values that are all the groups' own, share one after another while that is shorter."""
     best = described(fit, values, np.ones(values.shape[1], bool), inflation)
     refused: list[int] = []
     while open_to := [at for at in np.flatnonzero(best.is_own) if at not in refused and best.length < np.inf]:
