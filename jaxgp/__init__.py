@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Any
 import jaxgp_kernels.process  # noqa: F401  it must be there before a fork, to notice it
 
 if TYPE_CHECKING:
+    from jaxgp.estimators.classifier import SymbolicClassifier
     from jaxgp.estimators.forecaster import Forecaster
     from jaxgp.estimators.gmdh import GMDHRegressor
     from jaxgp.estimators.known import FormulaRegressor
     from jaxgp.estimators.loading import load
     from jaxgp.estimators.symbolic import OutlierWarning, SymbolicRegressor
+    from jaxgp.estimators.transformer import SymbolicTransformer
     from jaxgp.evolution.strategy import Strategy
     from jaxgp.formulas.formula import Formula
     from jaxgp.genomes.population import Population
@@ -27,7 +29,9 @@ __all__ = [
     "OutlierWarning",
     "Population",
     "Strategy",
+    "SymbolicClassifier",
     "SymbolicRegressor",
+    "SymbolicTransformer",
     "TableWarning",
     "evaluate",
     "fitness",
@@ -45,7 +49,9 @@ _HOMES = {
     "OutlierWarning": "estimators.symbolic",
     "Population": "genomes.population",
     "Strategy": "evolution.strategy",
+    "SymbolicClassifier": "estimators.classifier",
     "SymbolicRegressor": "estimators.symbolic",
+    "SymbolicTransformer": "estimators.transformer",
     "TableWarning": "tables.notes",
     "evaluate": "genomes.scoring",
     "fitness": "genomes.scoring",

@@ -4,16 +4,19 @@ import inspect
 import os
 from typing import Any
 
+from jaxgp.estimators.classifier import SymbolicClassifier
 from jaxgp.estimators.estimator import MissingOperator
 from jaxgp.estimators.gmdh import GMDHRegressor
 from jaxgp.estimators.known import FormulaRegressor
 from jaxgp.estimators.symbolic import SymbolicRegressor
+from jaxgp.estimators.transformer import SymbolicTransformer
 from jaxgp.formulas.custom import operators_from, own_among
 from jaxgp.storage import model_file
 from jaxgp.storage.model_file import field
 from jaxgp_kernels.operators import Operator
 
 _ESTIMATORS = {kind.__name__: kind for kind in (SymbolicRegressor, GMDHRegressor, FormulaRegressor)}
+_ESTIMATORS |= {kind.__name__: kind for kind in (SymbolicClassifier, SymbolicTransformer)}
 
 
 def load(path: str | os.PathLike, operators: Any = None) -> Any:

@@ -1,5 +1,6 @@
-"""The pictures of a fit that suit counts, groups and classes. Each draws on `ax`."""
+"""The pictures of a fit that suit counts, groups, classes and features. Each draws on `ax`."""
 
+import textwrap
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -65,6 +66,13 @@ def confusion(codes: np.ndarray, predicted: np.ndarray, labels: Sequence[Any], a
             set_ticks(range(len(labels)), list(map(_text, labels)), parse_math=False)
         for (row, column), count in np.ndenumerate(counts):
             ax.text(column, row, count, ha="center", va="center", c="w" if count > counts.max() / 2 else "k")
+
+
+def feature(values: np.ndarray, y: np.ndarray, text: str, y_name: str, ax: Any) -> None:
+    rows = _thinned(np.arange(len(y)), 1)
+    plots.axes(ax, textwrap.fill(printable(text), 45), y_name).scatter(
+        values[rows], y[rows], 8, alpha=0.6, lw=0
+    )
 
 
 def _thinned(rows: np.ndarray, shares: int) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxgp.evolution import Task
 from jaxgp.fitting.starts import best_start
-from jaxgp.formulas.nodes import Exact, Nodes, columns_of, distinct
+from jaxgp.formulas.nodes import Exact, Nodes, columns_of, distinct, subtree_ends
 from jaxgp.problem.noise import looks_random
 from jaxgp.problem.template import Template
 from jaxgp.selection.evidence import Evidence
@@ -111,12 +111,9 @@ class TemplateViews:
         drafts = []
         for function, body in enumerate(solution.parts):
             grammar = Grammar(view := self._criterion.view(solution, function))
-            # Another part of the template may take over a function's scale.
-            unscaled = [
-                replaced(body, at, Exact(math.copysign(1, n)))
-                for at, n in enumerate(body)
-                if type(n) is float
-            ]
+            # Another part of the template may take over a function's scale, or one of its factors.
+            ones = [Exact(math.copysign(1, node) if type(node) is float else 1) for node in body]
+            unscaled = [(*body[:at], ones[at], *body[end:]) for at, end in enumerate(subtree_ends(body))]
             rivals = [found.nodes for each in unscaled if (found := grammar.candidate(each))]
             rivals += neighbours(grammar, body, view.X, np.sqrt(view.weights))  # type: ignore[arg-type]
             drafts += [(replaced(solution.parts, function, rival), solution.numbers) for rival in rivals]
