@@ -25,8 +25,17 @@ def show_model(model: Any, as_json: bool) -> None:
 
 
 def lines_of(model: Any) -> list[str]:
+    if isinstance(model.formula(), list):
+        return [f"{name}: {formula}" for name, formula in parts_of(model).items()]
     text = str(model.formula())
     return text.split("\n") if isinstance(model, jaxgp.GMDHRegressor) else [text]
+
+
+def parts_of(model: Any, index: int | None = None) -> dict[str, Any]:
+    """Of a model with several formulas, each by its target, its class or its number."""
+    formulas = model.formula() if index is None else model.formula(index)
+    names = getattr(model, "targets_", getattr(model, "classes_", range(len(formulas))))
+    return dict(zip(map(str, names), formulas, strict=True))
 
 
 def show_backtest(trial: Any, horizon: int) -> None:
@@ -38,12 +47,19 @@ def show_backtest(trial: Any, horizon: int) -> None:
 
 
 def _facts(model: Any) -> dict[str, Any]:
+    if hasattr(model, "targets_"):
+        return {"targets": dict(zip(model.targets_, map(_facts, model.estimators_), strict=True))}
+    if isinstance(model, jaxgp.SymbolicClassifier | jaxgp.SymbolicTransformer):
+        classes = {"classes": model.classes_.tolist()} if hasattr(model, "classes_") else {}
+        return classes | {"formulas": model.equations_.to_dict("records")}
     facts = {"formula": str(model.formula()), "variables": model.formula().variables}
     if not isinstance(model, jaxgp.GMDHRegressor):
         with contextlib.suppress(ValueError):  # a file of version 1 has no standard errors
             facts["constants"] = model.constants().to_dict("index")
     if isinstance(model, jaxgp.SymbolicRegressor):
         facts |= {"chosen": model.best_index_, "front": model.equations_.to_dict("records")}
+    if hasattr(model, "functions_"):
+        facts["functions"] = {name: str(function) for name, function in model.functions_.items()}
     return facts
 
 

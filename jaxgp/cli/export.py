@@ -2,10 +2,11 @@
 
 import contextlib
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from jaxgp.cli.display import parts_of
 from jaxgp.cli.errors import check_output, plain_errors
 from jaxgp.cli.options import Index, Model, Output
 
@@ -17,6 +18,12 @@ def export(
     ],
     output: Output = None,
     index: Index = None,
+    of: Annotated[
+        str | None, typer.Option(help="The target, the class or the feature's number, of several.")
+    ] = None,
+    group: Annotated[
+        str | None, typer.Option(help="Fill in this group's numbers, which are else inputs.")
+    ] = None,
 ) -> None:
     """Write a model's formula as source code that needs no jaxgp."""
     with plain_errors():
@@ -24,9 +31,34 @@ def export(
         from jaxgp import SymbolicRegressor, load
         from jaxgp.storage.files import replacing
 
-        fitted = load(model)
+        if hasattr(fitted := load(model), "targets_"):
+            fitted, of = _one(dict(zip(fitted.targets_, fitted.estimators_, strict=True)), of), None
         if to == "latex-table" and not isinstance(fitted, SymbolicRegressor):
             raise ValueError("Only a model with a front has a table; use --to latex")
-        source = fitted.latex_table() if to == "latex-table" else fitted.export(to, index)
+        source = fitted.latex_table() if to == "latex-table" else _source(fitted, to, index, of, group)
         with replacing(output) if output else contextlib.nullcontext(sys.stdout) as file:
             file.write(source.rstrip("\n") + "\n")
+
+
+def _source(fitted: Any, language: str, index: int | None, of: str | None, group: str | None) -> str:
+    from jaxgp.estimators.formula_set import FormulaSet
+
+    if group is not None and not hasattr(fitted, "groups_"):
+        raise ValueError("--group applies only to a model that was fitted with --group-by")
+    if index is not None and isinstance(fitted, FormulaSet):
+        raise ValueError("This model has no front, so --index does not apply")
+    if isinstance(fitted.formula(), list):
+        return _one(parts_of(fitted), of).export(language)
+    if of is not None:
+        raise ValueError("This model has only one formula, so --of does not apply")
+    if group is not None:
+        return fitted.formula(index, group).export(language)
+    return fitted.export(language) if index is None else fitted.export(language, index)
+
+
+def _one(parts: dict[str, Any], name: str | None) -> Any:
+    if name not in parts:
+        raise ValueError(
+            f"The model has several formulas; give --of with one of {', '.join(map(repr, parts))}"
+        )
+    return parts[name]

@@ -1,13 +1,16 @@
 """`jaxgp fit`."""
 
+import contextlib
 import importlib.util
-import json
-from collections.abc import Callable
+import re
+import warnings
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
+from jaxgp.cli import parsing
 from jaxgp.cli.display import note, show_model
 from jaxgp.cli.errors import check_output, plain_errors
 from jaxgp.cli.options import (
@@ -20,14 +23,13 @@ from jaxgp.cli.options import (
     Seed,
     Sheet,
     Table,
-    Target,
     estimator,
 )
 
 
 def fit(
     table: Table,
-    target: Target,
+    target: Annotated[list[str], Option("--target", "-t", help="The column to explain; can be repeated.")],
     output: Annotated[Path | None, Option("--output", "-o", help="Save the model here, as JSON.")] = None,
     plot: Annotated[Path | None, Option(help="Draw the fit in this .png, .pdf or .svg file.")] = None,
     as_json: Json = False,
@@ -43,7 +45,7 @@ def fit(
     max_time: MaxTime = None,
     generations: Annotated[int | None, Option(help="Steps to search, in place of seconds.")] = None,
     seed: Seed = 0,
-    loss: Annotated[str | None, Option(help="squared, absolute, huber, relative or log.")] = None,
+    loss: Annotated[str | None, Option(help="squared, absolute, huber, relative, log or poisson.")] = None,
     operators: Annotated[
         str | None, Option(help="What formulas may use, such as '+ - * / sin; cube(x) = x**3'.")
     ] = None,
@@ -52,9 +54,25 @@ def fit(
     nested_constraints: Annotated[str | None, Option(help="""JSON, such as '{"sin": {"sin": 0}}'.""")] = None,
     complexity_of_operators: Annotated[str | None, Option(help="""JSON, such as '{"sin": 3}'.""")] = None,
     guess: Annotated[list[str] | None, Option(help="A formula to start from; can be repeated.")] = None,
+    group_by: Annotated[
+        str | None, Option(help="One form, with numbers for each value of this column.")
+    ] = None,
+    template: Annotated[str | None, Option(help="An outer form, such as 'a*x*f(z) + g(w)'.")] = None,
+    monotonic: Annotated[
+        list[str] | None, Option(help="x=1 to rise with x, or x=-1 to fall; can be repeated.")
+    ] = None,
+    target_range: Annotated[str | None, Option(help="The formula's bounds, such as 0:1 or 0:.")] = None,
+    domain: Annotated[
+        list[str] | None, Option(help="Where those hold, such as x=0:20; can be repeated.")
+    ] = None,
+    classify: Annotated[bool, Option("--classify", help="The target holds classes.")] = False,
+    features: Annotated[int | None, Option(help="Find so many features for another model.")] = None,
     model_selection: Annotated[str | None, Option(help="best, accuracy or score.")] = None,
     formula: Annotated[str | None, Option(help="Fit this formula's parameters, and search for none.")] = None,
     start: Annotated[list[str] | None, Option(help="A parameter's first value, such as b=2.")] = None,
+    shared: Annotated[
+        list[str] | None, Option(help="A parameter of --formula that all groups share.")
+    ] = None,
     checkpoint: Annotated[Path | None, Option(help="Keep the search here, and go on from it.")] = None,
     device: Annotated[str | None, Option(help="auto, cpu, gpu, tpu or all.")] = None,
     sheet: Sheet = None,
@@ -85,29 +103,50 @@ def fit(
             guesses=guess or None,
             model_selection=model_selection,
             expression=formula,
-            start={name: _number(name, value) for name, value in _pairs("start", start).items()} or None,
+            start=parsing.numbers("start", start),
+            shared=shared or None,
+            group_by=group_by,
+            template=template,
+            monotonic_cst=parsing.numbers("monotonic", monotonic),
+            target_range=None if target_range is None else parsing.ends("target-range", target_range),
+            domain={
+                name: parsing.ends("domain", text) for name, text in parsing.pairs("domain", domain).items()
+            }
+            or None,
+            classify=classify or None,
+            n_components=features,
             checkpoint=checkpoint,
             device=device,
-            **{name: text and _from_json(name, text) for name, text in limits.items()},
+            **{name: text and parsing.from_json(name, text) for name, text in limits.items()},
         )
         if plot:
             _check_plot(plot)
-        if unit and (formula or strategy == "gmdh"):
-            raise ValueError("--unit applies only to a search for a formula")
+        is_search = not (formula or strategy == "gmdh" or classify or features is not None)
+        if (unit or len(target) > 1) and not is_search:
+            raise ValueError(
+                f"{'--unit' if unit else 'A second --target'} applies only to a search for a formula"
+            )
+        if len(target) > 1 and (plot or unit):
+            raise ValueError("--plot and --unit take one target at a time")
         from jaxgp import read_table
+        from jaxgp.tables.names import positions
 
-        X, y, weights = read_table(
-            table,
-            target,
-            columns=columns or (_named_in(formula, operators) if formula else None),
-            drop=drop or (),
-            weight=weight,
-            sheet=sheet,
-            decimal=decimal,
-            encoding=encoding,
-            date_format=date_format,
-        )
-        units = _pairs("unit", unit)
+        with _hinting_at_groups("group_by" in model.get_params() and not group_by):
+            X, y, weights = read_table(
+                table,
+                target[0] if len(target) == 1 else target,
+                labels=target if classify else [group_by] if group_by else (),
+                columns=columns or (_named_in(formula, operators) if formula else None),
+                drop=drop or (),
+                weight=weight,
+                sheet=sheet,
+                decimal=decimal,
+                encoding=encoding,
+                date_format=date_format,
+            )
+        if group_by:  # as the table spells it
+            model.set_params(group_by=X.columns[positions([group_by], list(X.columns))[0]])
+        units = parsing.pairs("unit", unit)
         model.fit(X, y, weights, **({"y_units": units.pop(y.name, None), "X_units": units} if units else {}))
         for name, meant in {**model.X_units_, y.name: model.y_units_}.items() if unit else ():
             note(f"The unit of {name} is {meant or 'not given'}")
@@ -131,24 +170,22 @@ def _named_in(formula: str, operators: str | None) -> Callable[[str], bool]:
     return lambda column: any(resembles(name, column) for name in names)
 
 
-def _pairs(option: str, given: list[str] | None) -> dict[str, str]:
-    if wrong := [pair for pair in given or () if "=" not in pair]:
-        raise ValueError(f"--{option} takes name=value, not {wrong[0]!r}")
-    return {name.strip(): value for name, _, value in (pair.rpartition("=") for pair in given or ())}
+@contextlib.contextmanager
+def _hinting_at_groups(is_apt: bool) -> Iterator[None]:
+    """After the first note that a column of text was skipped."""
+    show = warnings.showwarning
 
+    def show_with_hint(message: Any, *details: Any, **more: Any) -> None:
+        show(message, *details, **more)
+        if re.match(r"Skipped the column .*: it holds (text|categories)", str(message)):
+            note("If that column tells experiments apart, name it with --group-by")
+            warnings.showwarning = show
 
-def _number(name: str, text: str) -> float:
+    warnings.showwarning = show_with_hint if is_apt else show
     try:
-        return float(text)
-    except ValueError:
-        raise ValueError(f"--start needs a number for {name!r}, not {text!r}") from None
-
-
-def _from_json(name: str, text: str) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise ValueError(f"--{name.replace('_', '-')} is not JSON: {error}") from None
+        yield
+    finally:
+        warnings.showwarning = show
 
 
 def _check_plot(path: Path) -> None:

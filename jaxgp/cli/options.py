@@ -28,6 +28,7 @@ Method = Annotated[
 ]
 MaxTime = Annotated[float | None, typer.Option(help="Seconds to search. Default: until it stalls.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Fixes the result.")]
+_FLAGS = {"guesses": "guess", "monotonic_cst": "monotonic", "n_components": "features"}
 
 
 def estimator(strategy: str, seed: int, **options: Any) -> Any:
@@ -38,6 +39,12 @@ def estimator(strategy: str, seed: int, **options: Any) -> Any:
     if "expression" in given:
         what, model = "--formula", jaxgp.FormulaRegressor(given["expression"])
         given |= {} if strategy == "auto" else {"strategy": strategy}
+    elif given.pop("classify", False):
+        what, model = "--classify", jaxgp.SymbolicClassifier(verbose=1)
+        given |= {} if strategy == "auto" else {"strategy": strategy}
+    elif "n_components" in given:
+        what, model = "--features", jaxgp.SymbolicTransformer(verbose=1)
+        given |= {} if strategy == "auto" else {"strategy": strategy}
     elif strategy == "gmdh":
         what, model = (
             "gmdh",
@@ -46,7 +53,5 @@ def estimator(strategy: str, seed: int, **options: Any) -> Any:
     else:
         what, model = "a search", jaxgp.SymbolicRegressor(strategy=strategy, verbose=1)
     if others := [name for name in given if name not in model.get_params()]:
-        raise ValueError(
-            f"--{others[0].replace('_', '-').replace('guesses', 'guess')} does not apply to {what}"
-        )
+        raise ValueError(f"--{_FLAGS.get(others[0], others[0].replace('_', '-'))} does not apply to {what}")
     return model.set_params(random_state=seed, **given)

@@ -2,7 +2,7 @@
 
 import contextlib
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -34,6 +34,7 @@ def predict(
 
         from jaxgp import GMDHRegressor, load
         from jaxgp.cli.writing import write_columns
+        from jaxgp.estimators.formula_set import FormulaSet
         from jaxgp.estimators.validation import Columns
         from jaxgp.storage.files import replacing
         from jaxgp.tables.reading import read_for_predicting
@@ -41,17 +42,51 @@ def predict(
         fitted = load(model)
         if interval is not None and isinstance(fitted, GMDHRegressor):
             raise ValueError("A GMDH network has no prediction intervals")
-        needed = list(dict.fromkeys([*fitted.formula(index).variables, *filter(None, [weight])]))
+        is_set, group = (
+            isinstance(fitted, FormulaSet),
+            [fitted.groups_.name] if hasattr(fitted, "groups_") else [],
+        )
+        if is_set and (index is not None or interval is not None):
+            raise ValueError("--index and --interval apply only to a regressor")
+        formulas = fitted.formulas_ if is_set else fitted.formula(index)
+        used = [
+            name
+            for each in (formulas if isinstance(formulas, list) else [formulas])
+            for name in each.variables
+        ]
+        needed = list(
+            dict.fromkeys([*filter(fitted.columns_.__contains__, used), *group, *filter(None, [weight])])
+        )
         how = {"sheet": sheet, "decimal": decimal, "encoding": encoding, "date_format": date_format}
-        frame, is_complete = read_for_predicting(table, needed, fitted.columns_, **how)
-        names = ["prediction"] if interval is None else ["prediction", "low", "high"]
+        frame, is_complete = read_for_predicting(table, needed, fitted.columns_, group, **how)
+        X, names = (
+            frame if group or not len(frame) else Columns(frame, needed, needed),
+            _names(fitted, interval),
+        )
         results = np.full((len(names), len(is_complete)), np.nan)
         if len(frame):
-            X = Columns(frame, needed, needed)
-            results[0, is_complete] = fitted.predict(X, index)
-            if interval is not None:
-                results[1:, is_complete] = fitted.predict_interval(
-                    X, interval, index, X[weight] if weight else None
-                )
+            results[:, is_complete] = _values(fitted, X, index, interval, frame[weight] if weight else None).T
+        columns = dict(zip(names, results, strict=True))
+        if hasattr(fitted, "classes_"):
+            likeliest = fitted.classes_.astype(str)[np.nan_to_num(results).argmax(axis=0)]
+            columns = {"prediction": np.where(np.isnan(results[0]), "", likeliest)} | columns
         with replacing(output, binary=True) if output else contextlib.nullcontext(sys.stdout.buffer) as file:
-            write_columns(file, dict(zip(names, results, strict=True)))
+            write_columns(file, columns)
+
+
+def _names(fitted: Any, interval: float | None) -> list[str]:
+    if hasattr(fitted, "classes_"):
+        return [f"probability_{label}" for label in fitted.classes_]
+    if hasattr(fitted, "transform"):
+        return [f"feature_{at}" for at in range(len(fitted.formulas_))]
+    ends = [f"_{name}" for name in getattr(fitted, "targets_", ())] or [""]
+    return [kind + end for kind in ["prediction", *["low", "high"] * (interval is not None)] for end in ends]
+
+
+def _values(fitted: Any, X: Any, index: int | None, interval: float | None, weights: Any) -> Any:
+    import numpy as np
+
+    if hasattr(fitted, "classes_") or hasattr(fitted, "transform"):
+        return fitted.predict_proba(X) if hasattr(fitted, "classes_") else fitted.transform(X)
+    ends = () if interval is None else fitted.predict_interval(X, interval, index, weights)
+    return np.column_stack([fitted.predict(X, index), *ends])

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 import time
 import zlib
 from dataclasses import replace
@@ -105,7 +106,14 @@ class Search:
     def _checked_table(self, X: Any, y: Any, weights: Any) -> Inputs:
         """Without the groups' column, which `columns` has."""
         if self._model.group_by is None:
-            table = Inputs.checked(X, y, weights)
+            try:
+                table = Inputs.checked(X, y, weights)
+            except ValueError as error:
+                if not re.match(r"(There are categories|'.*') in column", str(error)):
+                    raise
+                raise ValueError(
+                    f"{error}. If that column tells experiments apart, name it in group_by"
+                ) from None
             self.columns = table[1:]
             return table
         has_names, (X, names) = column_names(X) is not None, labels.named(X)

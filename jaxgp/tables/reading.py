@@ -20,11 +20,12 @@ _CODES_FOR_GAPS = (-99.9, -99.99, -999, -999.9, -999.99, -9999, -9999.9, -99999)
 
 def read_table(
     path: str | os.PathLike,
-    target: str,
+    target: str | Sequence[str],
     *,
     columns: Sequence[str] | Callable[[str], bool] | None = None,
     drop: Sequence[str] = (),
     weight: str | None = None,
+    labels: Sequence[str] = (),
     sheet: str | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
@@ -32,13 +33,13 @@ def read_table(
 ) -> tuple[pd.DataFrame, pd.Series, pd.Series | None]:
     """`X`, `y` and the weights, from text, Parquet or a workbook. A `TableWarning` tells what is skipped.
 
-    All are float64, indexed by the rows' numbers in the file. `np.asarray(X)` makes no copy.
+    All but labels are float64, indexed by the rows' numbers in the file. `np.asarray(X)` makes no copy.
 
     Parameters
     ----------
     path : path
         `"-"` is standard input.
-    target : str
+    target : str, or a list for which `y` is a frame
         The column to explain. A table with no header has the columns `x0, x1, ...`.
     columns : list of str, or a function of a name, optional
         The columns of `X`. By default, all others that hold numbers, or else the one that holds dates.
@@ -47,6 +48,8 @@ def read_table(
         Columns to leave out.
     weight : str, optional
         The column of the rows' weights.
+    labels : list of str
+        Columns of groups or classes, which stay text or whole numbers: the target, or any for `X`.
     sheet : str, optional
         A workbook's sheet. By default, the only one that has the columns.
     decimal : "." or ",", optional
@@ -59,43 +62,54 @@ def read_table(
     named, drop, weighing = _listed(None if callable(columns) else columns), _listed(drop), _listed(weight)
     if not (named or columns is None or callable(columns)):
         raise ValueError("columns is empty; name at least one, or leave it out to use all")
-    with open_cells(path, [*_listed([target]), *named, *weighing, *drop], sheet, encoding) as cells:
-        features, others = _places(cells.names, target, named, drop, weighing)
+    targets, labels = _listed(target if isinstance(target, list | tuple) else [target]), _listed(labels)
+    with open_cells(path, [*targets, *named, *weighing, *drop, *labels], sheet, encoding) as cells:
+        features, others = _places(cells.names, targets, named, drop, weighing)
         if callable(columns) and not (features := [at for at in features if columns(cells.names[at])]):
             raise ValueError(f"None of the columns {cells.names[:20]} is asked for")
+        labelled = positions(labels, cells.names)
+        features += [at for at in labelled if at not in (*features, *others)]
         scan = Scan(cells, [*features, *others], decimal, date_format)
+        scan.take_as_labels(labelled)
         scan.require_numbers(last := range(len(features), len(scan.names)))
         scan.require_numbers(used := range(last[0]) if named else _usable(scan, last[0], callable(columns)))
     is_kept = scan.without_gaps([*last, *used], _data_rows(scan, [last[0], *used]), "Skipped")
     if not is_kept.any():
         raise ValueError(f"{cells.label} has no row with a number in every column")
-    if weight is not None and (is_negative := (scan.values(last[1]) < 0) & is_kept).any():
+    if weight is not None and (is_negative := (scan.values(last[-1]) < 0) & is_kept).any():
         row = cells.first_row + is_negative.argmax()
-        raise ValueError(f"The weight in column {scan.names[last[1]]!r}, row {row}, is negative")
+        raise ValueError(f"The weight in column {scan.names[last[-1]]!r}, row {row}, is negative")
 
     block = compact(scan.block, [*used, *last], is_kept)
     index = pd.RangeIndex(cells.first_row, cells.first_row + len(is_kept), name="row")
     index = index if is_kept.all() else pd.Index(np.flatnonzero(is_kept) + index[0], name="row", copy=False)
     X = pd.DataFrame(block[: len(used)].T, index, [scan.names[column] for column in used], copy=False)
-    y, *weights = (
-        pd.Series(values, index, name=scan.names[column], copy=False)
+    for column in scan.levels.keys() & used:
+        X[scan.names[column]] = scan.labelled(column, X[scan.names[column]].to_numpy())
+    rest = [
+        pd.Series(scan.labelled(column, values), index, name=scan.names[column], copy=False)
         for values, column in zip(block[len(used) :], last, strict=True)
-    )
-    return X, y, weights[0] if weights else None
+    ]
+    y = rest[0] if isinstance(target, str) else pd.concat(rest[: len(targets)], axis=1)
+    return X, y, rest[-1] if weighing else None
 
 
 def read_for_predicting(
-    path: str, needed: Sequence[str], known: Sequence[str], **how: Any
+    path: str, needed: Sequence[str], known: Sequence[str], labels: Sequence[str] = (), **how: Any
 ) -> tuple[pd.DataFrame, np.ndarray]:
     """The `needed` of a model's `known` columns on rows with no gap, and which rows those are."""
     with open_cells(path, needed or known, how.get("sheet"), how.get("encoding")) as cells:
         wanted = positions(needed, cells.names, symbols=known)
         scan = Scan(cells, wanted, how.get("decimal"), how.get("date_format"))
+        scan.take_as_labels([at for name, at in zip(needed, wanted, strict=True) if name in labels])
         scan.require_numbers(columns := range(len(needed)))
     # In a single column, a blank line under the header is a gap like any other.
     rows = ~scan.is_comment & (np.logical_or.accumulate(scan.is_filled) | (len(cells.names) == 1))
     is_kept = scan.without_gaps(columns, rows, "No prediction for")
-    return pd.DataFrame(compact(scan.block, columns, is_kept).T, columns=needed, copy=False), is_kept[rows]
+    frame = pd.DataFrame(compact(scan.block, columns, is_kept).T, columns=needed, copy=False)
+    for column in scan.levels:
+        frame[needed[column]] = scan.labelled(column, frame[needed[column]].to_numpy())
+    return frame, is_kept[rows]
 
 
 def read_series(path: str, names: Sequence[str], **how: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -118,9 +132,9 @@ def _listed(names: Sequence[str] | None) -> list[str]:
     return listed
 
 
-def _places(names: list[str], target: str, *roles: list[str]) -> tuple[list[int], list[int]]:
+def _places(names: list[str], targets: list[str], *roles: list[str]) -> tuple[list[int], list[int]]:
     """The positions of the columns that may explain the target, and of the target and the weight."""
-    explained, chosen, dropped, weight = (positions(role, names) for role in ([target], *roles))
+    explained, chosen, dropped, weight = (positions(role, names) for role in (targets, *roles))
     for one, other, both in [
         (explained, chosen, "the target and a column that explains it"),
         (explained, weight, "the target and the weight"),
@@ -130,6 +144,8 @@ def _places(names: list[str], target: str, *roles: list[str]) -> tuple[list[int]
     ]:
         if shared := set(one) & set(other):
             raise ValueError(f"The column {names[min(shared)]!r} cannot be both {both}")
+    if len(set(explained)) != len(targets) or not targets:
+        raise ValueError(f"Name each target once, unlike {targets}")
     taken = {names[at] for at in [*explained, *weight, *dropped]}
     rest = [at for at, name in enumerate(names) if name not in taken]
     return list(dict.fromkeys(chosen)) or rest, [*explained, *weight]

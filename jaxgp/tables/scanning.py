@@ -30,6 +30,8 @@ class Scan:
         self.counts = np.zeros((len(wanted), len(Kind)), int)
         self.examples: list[dict[int, tuple[int, str]]] = [{} for _ in wanted]
         """The row and the text of the first cell of each kind in each column."""
+        self.levels: dict[int, np.ndarray] = {}
+        """For each column of labels, what its values count."""
         self._rows, self._written = 0, [0] * len(wanted)
         facts = [self._add(batch) for batch in cells.batches(wanted or [0], self.mark)]
         filled, labels, is_heading = np.hstack([np.zeros((3, 0), np.uint8), *facts])
@@ -54,6 +56,21 @@ class Scan:
         frame.index, frame.columns = frame.index + self.cells.first_row, [self.cells.names[i] for i in places]
         return frame[: self._rows].fillna("")
 
+    def take_as_labels(self, places: Sequence[int]) -> None:
+        """These of the table's columns get codes for values. An empty cell or a repeated heading is a gap."""
+        for column in (column for column, at in enumerate(self.wanted) if at in places):
+            texts = self.texts([self.wanted[column]]).iloc[:, 0].str.strip()
+            codes, levels = pd.factorize(texts.mask(texts.isin(["", self.names[column]])))
+            are_whole = levels.str.fullmatch("-?[1-9][0-9]{0,17}|0").all()
+            self.levels[column] = levels.to_numpy(object).astype(int if are_whole else object)
+            self.values(column)[:] = np.where(codes < 0, np.nan, codes)
+            self.counts[column], self.examples[column] = 0, {}
+            self.counts[column, Kind.NUMBER] = self._rows
+
+    def labelled(self, column: int, values: np.ndarray) -> np.ndarray:
+        """A column's values, or the labels that they count."""
+        return self.levels[column][values.astype(int)] if column in self.levels else values
+
     def holds_dates(self, column: int) -> bool:
         is_text = self.counts[column, Kind.NUMBER] < self.counts[column, Kind.WORD :].sum()
         return is_text and any(is_date(text, self.date_format) for _, text in self.examples[column].values())
@@ -61,7 +78,9 @@ class Scan:
     def fault(self, column: int) -> str | None:
         """Why a column is of no use."""
         numbers, _, _, words, unread, other_marks = self.counts[column]
-        if not self.names[column] or self.names[column] in self.cells.categories:
+        if not self.names[column] or (
+            self.names[column] in self.cells.categories and column not in self.levels
+        ):
             return "it holds categories" if self.names[column] else "it has no name"
         if 2 * (numbers + other_marks) >= self._records:
             return None

@@ -90,6 +90,7 @@ def test_what_is_left_out_is_reported(run):
     assert result.stderr.splitlines() == [
         "Skipped the column '': it has no name",
         "Skipped the column 'site': it holds text, such as 'north'",
+        "If that column tells experiments apart, name it with --group-by",
         "Skipped 1 row with NaN, text or an empty cell in column 'width', first at row 9",
         "Skipped 1 row with infinity in column 'height', first at row 10",
     ]

@@ -2,11 +2,20 @@ import pytest
 from sklearn.exceptions import SkipTestWarning
 from sklearn.utils import estimator_checks as checks
 
-from jaxgp import Forecaster, FormulaRegressor, GMDHRegressor, SymbolicRegressor
+from jaxgp import (
+    Forecaster,
+    FormulaRegressor,
+    GMDHRegressor,
+    SymbolicClassifier,
+    SymbolicRegressor,
+    SymbolicTransformer,
+)
 from jaxgp.hydrology import RunoffModel
 
 ESTIMATORS = [
     SymbolicRegressor(generations=2),
+    SymbolicClassifier(generations=1),
+    SymbolicTransformer(2, generations=1),
     GMDHRegressor(),
     FormulaRegressor("a*x0 + b", {"a": 1, "b": 0}),
 ]
@@ -17,6 +26,7 @@ def inapplicable(estimator):
         SymbolicRegressor: "a repeated row is more evidence for a formula, while a weight is only precision",
         GMDHRegressor: "rows are split at random to fit and to rank, and a repeated row can land in both",
     }
+    reasons |= dict.fromkeys([SymbolicClassifier, SymbolicTransformer], reasons[SymbolicRegressor])
     reason = reasons.get(type(estimator))
     return {"check_sample_weight_equivalence_on_dense_data": reason} if reason else {}
 
