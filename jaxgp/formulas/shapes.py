@@ -48,11 +48,17 @@ class Shapes:
         return False
 
     def _obeys(self, nodes: Nodes, boxes: Boxes, directions: dict[int, int]) -> Bool[np.ndarray, " boxes"]:
-        values, slopes = enclose(nodes, boxes, list(directions))
-        (low, high), (least, greatest) = values[:, 0], self.target_range
-        obeys = np.isfinite(low) & np.isfinite(high) & (low >= least) & (high <= greatest)
+        # Where a formula is monotonic, its extremes lie on two faces, whose bounds are tighter.
+        lowest, highest = boxes.copy(), boxes.copy()
+        for at, sign in directions.items():
+            lowest[:, at], highest[:, at] = boxes[::sign, at]
+        values, slopes = enclose(nodes, np.concatenate([boxes, lowest, highest], axis=2), list(directions))
+        (whole, (low, _), (_, high)), (least, greatest) = np.split(values[:, 0], 3, axis=1), self.target_range
+        obeys = np.isfinite(whole).all(axis=0) & (low >= least) & (high <= greatest)
         if slopes is not None:
-            against = np.where(np.array([*directions.values()])[:, None] > 0, slopes[0], -slopes[1])
+            against = np.where(np.array([*directions.values()])[:, None] > 0, slopes[0], -slopes[1])[
+                :, : len(obeys)
+            ]
             # A single point may lack a slope, as 0 does for `1/(1 + 1/x)`.
             is_point = (boxes[0] == boxes[1]).all(axis=0)
             obeys &= ((against >= 0) | (np.isnan(against) & is_point)).all(axis=0)

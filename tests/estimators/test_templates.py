@@ -30,11 +30,11 @@ def test_a_function_that_stands_twice_has_one_set_of_numbers(tmp_path):
         return X.w * (c * X.x**p - c * X.z**p)
 
     y = law(X, 2.5, 1.7) + rng.normal(0, 0.05, 120)
-    model = fitted("w*(f(x) - f(z))", y, 4, checkpoint=tmp_path / "c")
+    model = fitted("w*(f(x) - f(z))", y, None, checkpoint=tmp_path / "c")
     values, covariance = curve_fit(law, X, y, [2.5, 1.7])
     assert list(model.params_.values()) == pytest.approx(values, rel=1e-5)
     np.testing.assert_allclose(model.covariance_, covariance, rtol=0.05)
-    assert fitted("w*(f(x) - f(z))", y, 4, checkpoint=tmp_path / "c").formula_ == model.formula_
+    assert fitted("w*(f(x) - f(z))", y, None, checkpoint=tmp_path / "c").formula_ == model.formula_
 
 
 def test_arguments_may_be_expressions_inside_a_bent_outer_form():
