@@ -1,16 +1,12 @@
 """What `recovery.py` compares. Each takes `(X, y, seconds, seed)` and gives a formula in x0, x1, ..."""
 
-import functools
-
 import numpy as np
 
 
-def jaxgp(X, y, seconds, seed, X_units=None, y_units=None, **stages):
-    from jaxgp.search.auto import auto
-
+def jaxgp(X, y, seconds, seed, X_units=None, y_units=None):
     from jaxgp import SymbolicRegressor
 
-    model = SymbolicRegressor(strategy=auto(**stages), max_time=seconds, random_state=seed)
+    model = SymbolicRegressor(max_time=seconds, random_state=seed)
     return model.fit(X, y, X_units=X_units, y_units=y_units).sympy()
 
 
@@ -42,10 +38,4 @@ def hroch(X, y, seconds, seed):
     return HROCH.SymbolicRegressor(time_limit=seconds, num_threads=1, random_state=1 + seed).fit(X, y).sexpr_
 
 
-METHODS = {
-    "jaxgp": jaxgp,
-    "linear-algebra-only": functools.partial(jaxgp, evolving=False),
-    "evolution-only": functools.partial(jaxgp, seeding=False),
-    "operon": operon,
-    "hroch": hroch,
-}
+METHODS = {"jaxgp": jaxgp, "operon": operon, "hroch": hroch}

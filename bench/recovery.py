@@ -45,12 +45,18 @@ def units_of(name, variables, path):
 
 def score_on_law(law, fit, rng, options):
     specs = rng.permutation(law["variables"].split(";"))
-    X = np.column_stack([draw_column(spec, law, rng, 40 * ROWS) for spec in specs])
+    X = np.column_stack([draw_column(spec, law, rng, options.rows + 40 * ROWS) for spec in specs])
     names = {spec.split(":")[0]: symbol for spec, symbol in zip(specs, judging.symbols(X), strict=True)}
     truth = sympy.sympify(law["formula"], names)
     y = judging.predictions(truth, X)
-    usable = np.flatnonzero((np.abs(y) > 1e-38) & (np.abs(y) < 1e38))[: 2 * ROWS]
-    train, test = np.split(usable, [len(usable) // 2])
+    if options.rescale:
+        *factors, gain = (10 ** rng.uniform(-3, 3, X.shape[1] + 1)).tolist()
+        truth = gain * truth.xreplace(
+            {x: x / factor for x, factor in zip(names.values(), factors, strict=True)}
+        )
+        X, y = X * factors, gain * y
+    usable = np.flatnonzero((np.abs(y) > 1e-38) & (np.abs(y) < 1e38))[: options.rows + ROWS]
+    train, test = np.split(usable, [max(len(usable) - ROWS, len(usable) // 2)])
     noise = rng.normal(0, options.noise * np.sqrt(np.mean(y[usable] ** 2)), len(train))
     units = units_of(law["name"], list(names), options.units) if options.units else {}
     formula, seconds = fit(X[train], y[train] + noise, **units)
@@ -76,6 +82,8 @@ def main():
     parser.add_argument("--method", choices=METHODS, default="jaxgp")
     parser.add_argument("--seconds", type=float, default=10)
     parser.add_argument("--noise", type=float, default=0, help="a share of the target's root mean square")
+    parser.add_argument("--rows", type=int, default=ROWS, help="drawn from a law")
+    parser.add_argument("--rescale", action="store_true", help="put a law's columns in other units")
     parser.add_argument("--every", type=int, default=1, help="take every Nth problem")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--standardize", action="store_true", help="for peers that need it")

@@ -74,15 +74,17 @@ def fit(
     if interval is not None:
         band = [curve + np.interp(along, across, rows[side] - rows["prediction"]) for side in ("low", "high")]
         ax.fill_between(along, *band, color=_MODEL, alpha=0.18, lw=0, zorder=0, label="prediction interval")
-    ax.legend(frameon=False, fontsize="small")
+    legend(ax)
     return ax
 
 
-def residuals(y: Any, prediction: Any, ax: Any = None, y_name: str = "y") -> Any:
-    """Measured minus predicted, against predicted."""
-    rows, note = _rows(y=y, prediction=prediction)
-    ax = axes(ax, f"predicted {y_name}", "measured − predicted")
-    _scatter(ax, rows["prediction"], rows["y"] - rows["prediction"], note)
+def residuals(
+    y: Any, prediction: Any, ax: Any = None, y_name: str = "y", x: Any = None, x_name: str = "x"
+) -> Any:
+    """Measured minus predicted, against `x`, or without it, against predicted."""
+    rows, note = _rows(y=y, prediction=prediction, x=x)
+    ax = axes(ax, f"predicted {y_name}" if x is None else x_name, "measured − predicted")
+    _scatter(ax, rows.get("x", rows["prediction"]), rows["y"] - rows["prediction"], note)
     ax.axhline(0, c=_MODEL, lw=1.5)
     return ax
 
@@ -108,7 +110,7 @@ def overview(
     curve = formula if isinstance(formula, Formula) else None
     panels: list[Callable[..., Any]] = list(first) or [
         partial(fit, y, prediction, interval, x, x_name, y_name, formula=curve),
-        partial(residuals, y, prediction, y_name=y_name),
+        partial(residuals, y, prediction, y_name=y_name, x=x, x_name=x_name),
     ]
     if equations is not None and len(equations) > 1:
         if curve is not None:  # it knows how many digits it needs, which its text does not
@@ -171,7 +173,7 @@ def _scatter(ax: Any, across: np.ndarray, up: np.ndarray, note: str) -> None:
     size, alpha, layer = (14, 0.75, 3) if len(up) <= 600 else (6, 0.4, 1)  # a cloud would hide the line
     ax.scatter(across, up, size, _DATA, alpha=alpha, lw=0, zorder=layer, label="data")
     if note:
-        ax.set_title(note, loc="right", fontsize="x-small", color=_GUIDE)
+        ax.set_title(note, loc="right", fontsize="x-small", color=_GUIDE, pad=20)
 
 
 def _as_losses(ax: Any, losses: np.ndarray) -> Any:
@@ -187,7 +189,7 @@ def _as_losses(ax: Any, losses: np.ndarray) -> Any:
             ax.set_yscale("log")
     ax.locator_params("x", integer=True, min_n_ticks=1)
     if len(ax.lines) > 1:
-        ax.legend(frameon=False, fontsize="small")
+        legend(ax)
     return ax
 
 
@@ -203,6 +205,12 @@ def axes(ax: Any, x_label: str, y_label: str) -> Any:
     ax.set_ylabel(y_label, parse_math=False)
     ax.spines[["top", "right"]].set_visible(False)
     return ax
+
+
+def legend(ax: Any) -> None:
+    """In a row above the axes, where it covers nothing."""
+    spacing = {"columnspacing": 1, "handlelength": 1.2, "handletextpad": 0.4, "borderaxespad": 0}
+    ax.legend(frameon=False, fontsize="small", loc="lower left", bbox_to_anchor=(0, 1), ncols=3, **spacing)
 
 
 def _pyplot() -> Any:

@@ -37,3 +37,14 @@ def x64():
 
     with jax.enable_x64():
         yield
+
+
+@pytest.fixture
+def computing():
+    """The settings under which a fit runs its parts."""
+    import numpy as np
+
+    from jaxgp_kernels.session import computing
+
+    with computing("cpu"), np.errstate(all="ignore"):
+        yield

@@ -80,7 +80,7 @@ def test_the_overview_has_the_panels_that_apply_and_changes_no_setting():
     plt.figure()
     settings = dict(plt.rcParams)
     figure = rendered(plots.overview(y, prediction, FORMULA, x=x, equations=equations(), history=HISTORY))
-    assert [ax.get_xlabel() for ax in figure.axes] == ["x", "predicted y", "complexity", "generation"]
+    assert [ax.get_xlabel() for ax in figure.axes] == ["x", "x", "complexity", "generation"]
     assert figure.get_suptitle() == r"$y = 2.123 \, \sqrt{x}$"
     assert len(plots.overview(y, prediction, "a network", history=HISTORY[:1]).axes) == 2
     assert dict(plt.rcParams) == settings

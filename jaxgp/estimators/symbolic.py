@@ -206,8 +206,8 @@ class SymbolicRegressor(MultiRegressor):
                 self._adopt_template_front(front, search.task, search.template)
             else:
                 self._adopt_members(front, search.task)
-        if len(self.outliers_):
-            warnings.warn(_about(self.outliers_, self.loss), OutlierWarning, stacklevel=2)
+        if len(self.outliers_) and self.loss == "squared":  # with another loss, the user expects some
+            warnings.warn(_about(self.outliers_), OutlierWarning, stacklevel=2)
         if search.was_interrupted:
             warnings.warn(f"The search was interrupted after {len(self.history_)} steps", stacklevel=2)
         return self
@@ -263,9 +263,6 @@ class SymbolicRegressor(MultiRegressor):
         }
 
 
-def _about(outliers: np.ndarray, loss: Any) -> str:
+def _about(outliers: np.ndarray) -> str:
     rows = f"Row {outliers[0]} lies" if len(outliers) == 1 else f"Rows {', '.join(map(str, outliers))} lie"
-    without = "chosen and fitted" if loss == "squared" else "chosen"
-    return (
-        f"{rows} far off a formula that fits the rest (counting from 0), so that was {without} from the rest"
-    )
+    return f"{rows} far off (counting from 0), so the formula was chosen and fitted on the others"

@@ -41,7 +41,7 @@ def strongest_plane_wave(X: Float[np.ndarray, "rows 2"], pulls: Float[np.ndarray
     spans, size = np.ptp(X, axis=0), OVERSAMPLING * PLANE_BINS
     if not np.isfinite(pulls.sum() + spans.sum()):
         return []
-    binned = np.histogram2d(*X.T, PLANE_BINS, weights=pulls)[0]
+    binned = np.histogram2d(X[:, 0], X[:, 1], PLANE_BINS, weights=pulls)[0]
     across, along = np.fft.fftfreq(size, 1 / PLANE_BINS), np.fft.rfftfreq(size, 1 / PLANE_BINS)
     is_tried = np.outer(
         *[(np.abs(cycles) > 0.3) & (np.abs(cycles) < PLANE_CYCLES) for cycles in (across, along)]

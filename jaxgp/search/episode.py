@@ -10,9 +10,10 @@ import numpy as np
 from jaxgp.formulas.nodes import Nodes, columns_of
 from jaxgp.problem.noise import looks_random
 from jaxgp.search.archive import ParetoArchive
+from jaxgp.search.evolving import Found
 from jaxgp.search.sampling import fair_sample, sample_for_a_law
 from jaxgp.search.settings import Settings
-from jaxgp.search.stages import Found, Stages
+from jaxgp.search.stages import Stages
 from jaxgp.search.standing import Review, Standing, Step, steps_of_doubt
 from jaxgp.selection.criterion import Criterion
 from jaxgp.selection.grammar import Candidate
@@ -73,7 +74,7 @@ class _Run:
         rows = settings.denoised_rows if is_denoised else rows
         self._stages = Stages(sample_for_a_law(criterion, best.leader, rows, settings, rng), criterion, rng)
         if not number or (number == 1 and is_denoised):
-            return self._open([*guesses, *filter(None, [best.leader])])
+            return self._open(guesses)
         return self._carry_on() if number % 2 else self._start_afresh()
 
     def _is_for_measurements(self) -> bool:
@@ -87,7 +88,7 @@ class _Run:
     def _open(self, guesses: Sequence[Nodes]) -> Iterator[Found]:
         """From the cheapest method to the dearest, looking out for a law that needs no more."""
         stages, (plainest, plain) = self._stages, self._settings.plain_costs
-        yield stages.start(guesses)
+        yield stages.start([self._best.leader] if self._best.leader else [], guesses)
         if self._is_time_to_denoise():
             return
         if self._sees_a_plain_law(plain):  # a line or a power law: see whether any edit can better it
@@ -133,9 +134,7 @@ class _Run:
         yield from stages.recombine()
 
     def _evolve(self, generations: int, most_cost: float = 0) -> Iterator[Found]:
-        """Fewer generations on more rows, so that episodes take about equally long."""
-        share = min(1, (self._settings.exact_rows / len(self._stages.sample.y)) ** 0.25)
-        for _ in range(math.ceil(share * generations) * self._settings.evolving):
+        for _ in range(math.ceil(self._stages.pace * generations)):
             cap = most_cost or self._settings.short_law
             yield self._stages.evolve(min(cap, self._solution.cost) if self._solution else cap)
 
@@ -190,7 +189,7 @@ class _Run:
 
 def reviewed(criterion: Criterion, formulas: Sequence[Nodes], settings: Settings) -> Review:
     """The formulas, refitted on the criterion's rows and compared there."""
-    refitted = criterion.grammar.fitted(formulas, criterion.objective, 10, 1e-4)
+    refitted = criterion.grammar.fitted(formulas, criterion.objective, *settings.refit)
     members = [each._replace(error=each.error * criterion.risk(each.nodes)) for each in refitted]
     archive = ParetoArchive(criterion.rounding_error, settings, members)
     rivals = [each.nodes for each in archive.nearest_the_front(settings.rivals)]

@@ -1,14 +1,28 @@
-"""Every number that steers the default search. What it believes about laws is in `selection/prior.py`."""
+"""The numbers that steer the default search. What it believes about laws is in `selection/prior.py`."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
+
+
+class Heat(NamedTuple):
+    """One round of a race: how its formulas are fitted, and how many go on."""
+
+    steps: int
+    tolerance: float
+    survivors: int
+
+
+class Pursuit(NamedTuple):
+    depth: int
+    """The most terms."""
+    width: int
+    """Of the beam."""
+    cost_weight: float = 0.1
 
 
 @dataclass(frozen=True)
 class Settings:
     # The schedule
-    seeding: bool = True
-    evolving: bool = True
-    """Either stage can be left out, to see what it gives."""
     widest_round: int = 16
     """Episodes that run side by side. Rounds double up to this, so that a short search stays sequential."""
     most_episodes: int = 40
@@ -48,7 +62,16 @@ class Settings:
     skeletons: int = 128
     feature_depth: int = 3
     feature_beam: int = 4
+    set_aside: int = 16
+    peeled_formulas: int = 8
     peeled_sites: int = 2
+    recombined: int = 60
+    sums: Pursuit = Pursuit(7, 4)
+    inner_sums: Pursuit = Pursuit(4, 3)
+    """Under a root, a logarithm or another transform."""
+    peeled_sums: Pursuit = Pursuit(3, 3)
+    long_sums: Pursuit = Pursuit(12, 2, 0.02)
+    measured_inner_sums: Pursuit = Pursuit(3, 2, 0.05)
 
     # Evolution
     slope_share: float = 0.3
@@ -87,8 +110,11 @@ class Settings:
     """On `cost_weights`, for measured data, where every gain is small."""
     tries: int = 2
     """How often one genome is fitted, from different numbers."""
-    heats: tuple[tuple[int, float, int], ...] = ((8, 1e-2, 64), (40, 1e-3, 18))
-    """Steps and tolerance of fitting, and how many children go on."""
+    heats: tuple[Heat, ...] = (Heat(8, 1e-2, 64), Heat(40, 1e-3, 18))
+    seed_heat: Heat = Heat(30, 1e-5, 36)
+    refit: tuple[int, float] = (10, 1e-4)
+    """Steps and tolerance for a formula that was fitted to other rows."""
+    pace_exponent: float = 0.27
     reviewed: int = 32
     """Formulas of an episode that are compared on the criterion's rows."""
     rivals: int = 12

@@ -74,7 +74,7 @@ class Criterion:
         return new
 
     def noise_weighted(self, nodes: Nodes, step: int = 1) -> tuple[Linearization, float]:
-        """A formula on every `step`th row, weighted for even errors; and their size, given all the evidence."""
+        """A formula on every `step`th row, weighted for even errors; and their size, given all rows."""
         prediction = self.values(nodes)
         y, roots = self.objective.least_squares_near(prediction)
         roots = roots * np.sqrt(self.likeliest_noise(nodes).weights(prediction))

@@ -34,7 +34,7 @@ class Denoised(NamedTuple):
     values: Vector
     misfit: float
     """The mean square of what the formula misses, as a share of the noise's variance."""
-    count: float
+    worth: float
     """How many rows' worth of evidence it has."""
     profiles: Profiles
 
@@ -147,7 +147,9 @@ def _recipes(prices: dict[int, float], count: int) -> list[tuple]:
     """
     places: dict[tuple[int, ...], int] = {(): 0}
     recipes: list[tuple] = []
-    waiting = sorted((price, (column,)) for column, price in prices.items())
+    waiting: list[tuple[float, tuple[int, ...]]] = sorted(
+        (price, (column,)) for column, price in prices.items()
+    )
     while waiting and len(recipes) < count:
         price, factors = heapq.heappop(waiting)
         places[factors], last = len(places), factors[-1]

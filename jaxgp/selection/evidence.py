@@ -74,14 +74,14 @@ class Evidence:
         """The share of the noise's variance that the criterion's rows still have."""
         if not self._denoised:
             return 1.0
-        return min(max(MOST_EVIDENCE / self._denoised.count, NOISE_FOR_MISFIT * self._denoised.misfit), 1)
+        return min(max(MOST_EVIDENCE / self._denoised.worth, NOISE_FOR_MISFIT * self._denoised.misfit), 1)
 
     def gains_from(self, nodes: Nodes) -> bool:
         """Whether a pass near this formula may lower the noise that the rows keep."""
         if not self._denoised:
             return self.can_denoise
         is_new = self.grammar.read(nodes).shape != self.grammar.read(self._denoisers[0]).shape
-        return is_new and self.noise_kept > 2 * MOST_EVIDENCE / self._denoised.count
+        return is_new and self.noise_kept > 2 * MOST_EVIDENCE / self._denoised.worth
 
     def denoise(self, nodes: Nodes) -> list[Nodes]:
         """Let the rows stand for the whole table, near a good formula. Gives it with a term that it lacks."""

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 COLUMN, FITTED = 1.3, 2.2
 OPERATORS = {"+": 0.7, "-": 0.7, "*": 0.6, "/": 0.7, "neg": 0.2, "square": 1.2, "sqrt": 1.6, "pow": 1.5}
-OPERATORS |= {"exp": 2.2, "log": 2.5, "sin": 3.0, "cos": 3.0, "abs": 3.0, "tanh": 3.5, "maximum": 2.6}
+OPERATORS |= {"exp": 2.2, "log": 2.5, "sin": 3.0, "cos": 3.0, "abs": 2.6, "tanh": 3.5, "maximum": 2.6}
 RARE_OPERATOR = 4.0
 OWN_OPERATOR = 2.0
 """A user who brings an operator expects it."""
@@ -43,7 +43,7 @@ CYCLES = 1.5
 CURVE_COLUMNS, PLAIN_ARGUMENT = 2, 1.2
 """A formula of so few columns may be a measured curve. It gets this off for each decay, wave, peak or
 parabola, as those keep their form in any unit and from any origin."""
-COINCIDENCE, PINNED = 3.2, (0.004, 0.03)
+COINCIDENCE, PINNED = 5.0, (0.004, 0.03)
 """For a formula that needs a column's or the target's unit to be what it is. The cost is nothing where the
 rows pin that scale down to the first relative standard error, and in full from the second."""
 FAINT = 1e-6
@@ -156,7 +156,8 @@ COLUMN_POWERS = {
     -4: 3.2,
     5: 3.4,
 }
-SHIFTED_POWERS = {1: 1.1, 2: 1.5, 3: 2.3, 4: 3.2}
+LOST_COLUMN: dict[float, float] = {1: 3.0}
+SHIFTED_POWERS: dict[float, float] = {1: 1.1, 2: 1.5, 3: 2.3, 4: 3.2}
 ATOM_POWERS: dict[float, float] = {1: 0.0, 2: 0.7, -1: 0.7, -2: 1.6}
 _ALONE: dict[float, float] = {1: 0.0}
 _WAVE_POWERS: dict[float, float] = {1: 0.0, 2: 0.9, -1: 1.5}

@@ -9,7 +9,20 @@ import numpy as np
 
 from jaxgp.formulas.algebra.arithmetic import add, call, multiply, power, scale
 from jaxgp.formulas.algebra.rewriting import expanded, factored, rebuilt, snapped, variants
-from jaxgp.formulas.algebra.terms import LOG, TWO, Call, Sum, Term, abs_of, as_term, is_exactly
+from jaxgp.formulas.algebra.terms import (
+    ABS,
+    EXP,
+    HALF,
+    LOG,
+    TWO,
+    Call,
+    Sum,
+    Term,
+    abs_of,
+    as_term,
+    is_exactly,
+    raised,
+)
 from jaxgp.formulas.evaluation import Linearization, linearize
 from jaxgp.formulas.nodes import Exact, Nodes
 from jaxgp.problem import noise
@@ -102,6 +115,7 @@ def _identities(term: Term) -> Iterator[Term]:
         rest = Term(term.coefficient, term.factors[:at] + term.factors[at + 1 :])
         if isinstance(base, Sum):
             options = list(_with_shared_coefficient(base))
+            yield from (multiply(rest, plain) for plain in _as_one_function(base, exponent))
         elif isinstance(base, Call) and base.operator in (_SIN, _COS):
             options = list(_without_phase(base))
             if is_exactly(exponent, 2):  # by the double angle
@@ -112,6 +126,22 @@ def _identities(term: Term) -> Iterator[Term]:
         else:
             continue
         yield from (multiply(rest, power(option, exponent)) for option in options)
+
+
+def _as_one_function(total: Sum, exponent: float) -> Iterator[Term]:
+    """`sqrt(u**2)` by `abs`, and `1/(exp(u) ± 1)` by `tanh`."""
+    first, *others = sorted(total.terms, key=lambda term: not term.factors)
+    if not others and abs(exponent) == 0.5 and all(type(e) is Exact and e % 2 == 0 for _, e in first.factors):
+        root = multiply(*[power(as_term(base), Exact(e / 2)) for base, e in first.factors])
+        yield scale(raised(first.coefficient, exponent), power(call(ABS, root), Exact(2 * exponent)))
+    growth = first.lone_base
+    if len(others) != 1 or others[0].factors or exponent != -1:
+        return
+    ratio = first.coefficient / others[0].coefficient
+    if isinstance(growth, Call) and growth.operator is EXP and abs(abs(ratio) - 1) < NEAR_ONE:
+        tanh = power(call(OPERATORS["tanh"], scale(HALF, growth.terms[0])), Exact(math.copysign(1, ratio)))
+        half = 0.5 / others[0].coefficient
+        yield add(Term(half), scale(-half, tanh))
 
 
 def _without_phase(wave: Call) -> Iterator[Term]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from jaxgp.formulas.algebra.arithmetic import product
 from jaxgp.formulas.algebra.terms import Term
-from jaxgp.formulas.nodes import Exact, Nodes, rounded
+from jaxgp.formulas.nodes import Exact, Node, Nodes, rounded
 from jaxgp.selection.coincidences import PHASE, angles_in, coincidence_cost, loose_scales
 from jaxgp.selection.criterion import Criterion
 from jaxgp_kernels.operators import OPERATORS
@@ -53,7 +53,8 @@ def without_coincidences(criterion: Criterion, nodes: Nodes) -> Nodes:
     places = [0, *[at - (at in shifted) for at, node in enumerate(nodes) if at and type(node) is int]]
     angles = angles_in(nodes)
     lines = np.vstack([(formula.adjoints * formula.values)[places], PHASE * formula.adjoints[angles]])
-    edits = [(at, [OPERATORS["*"], 1.0]) for at in places] + [(at, [OPERATORS["+"], 1e-6]) for at in angles]
+    edits: list[tuple[int, list[Node]]] = [(at, [OPERATORS["*"], 1.0]) for at in places]
+    edits += [(at, [OPERATORS["+"], 1e-6]) for at in angles]
     loose = [edits[at] for at, size in loose_scales(formula, lines, error).items() if size > FREED]
     freed = list(nodes)
     for at, start in sorted(loose, key=lambda edit: -edit[0]):

@@ -281,5 +281,7 @@ def test_one_gross_outlier_gets_no_pole_of_its_own():
     rng = np.random.default_rng(3)
     table, fresh = rng.uniform(1, 3, (100, 2)), rng.uniform(1, 3, (20_000, 2))
     y = table[:, 0] * table[:, 1] + rng.normal(0, 0.05, 100) + 60 * (np.arange(100) == 7)
-    model = SymbolicRegressor(random_state=0, generations=100).fit(table, y)
-    assert np.abs(model.predict(fresh)).max() < 100
+    with pytest.warns(jaxgp.OutlierWarning, match="Row 7 "):
+        model = SymbolicRegressor(random_state=0, generations=30).fit(table, y)
+    assert model.outliers_.tolist() == [7]
+    np.testing.assert_allclose(model.predict(fresh), fresh[:, 0] * fresh[:, 1], rtol=0.02)

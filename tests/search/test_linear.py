@@ -1,23 +1,24 @@
 import numpy as np
 import pytest
-from jaxgp.search.dictionaries.bank import Bank
 
 from jaxgp.fitting.linear import eliminate, orthonormal
+from jaxgp.search.dictionaries.dictionary import Dictionary
 from jaxgp.search.dictionaries.pairs import closing_pairs
 from jaxgp.search.dictionaries.pursuit import pursue
 
 ONES = np.ones(100)
 
 
-def bank_of(columns):
-    return Bank(columns.astype(np.float32), np.zeros(columns.shape[1]), build=None)
+def dictionary_of(columns):
+    return Dictionary.of(columns.T, np.zeros(columns.shape[1]))
 
 
 def test_pursuit_finds_a_sparse_sum_and_its_coefficients():
     columns = np.random.default_rng(0).normal(size=(100, 3000)) * np.arange(1, 3001)
     target = 7 + columns[:, [5, 700, 2999]] @ [300, -2, 0.5]
     best = min(
-        pursue(bank_of(columns), target, ONES[None], [ONES], depth=5, width=4), key=lambda path: path.loss
+        pursue(dictionary_of(columns), target, ONES[None], [ONES], depth=5, width=4),
+        key=lambda path: path.error,
     )
     assert [entry for _, entry in best.picks] == [5, 700, 2999]
     np.testing.assert_allclose([*best.base, *best.coefficients], [7, 300, -2, 0.5], rtol=1e-4)
@@ -27,7 +28,7 @@ def test_a_pair_is_found_though_each_member_is_useless_alone():
     rng = np.random.default_rng(0)
     columns, target = rng.normal(size=(100, 20_000)), rng.normal(size=100)
     columns[:, 12_345] = 0.01 * target - 3 * columns[:, 77]
-    [pair] = closing_pairs(bank_of(columns), target, ONES[None], [ONES], count=1, reach=None)
+    [pair] = closing_pairs(dictionary_of(columns), target, ONES[None], [ONES], count=1, reach=0)
     assert sorted(entry for _, entry in pair) == [77, 12_345]
 
 

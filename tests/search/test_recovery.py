@@ -31,6 +31,7 @@ def fit(X, y, **options):
         "x1*sin(5.3*x0)",
         "x2 + x0*exp(-0.8*x1)/x1",
         "x0**x1",
+        "sqrt(x0**2*x1**2 + 3.1*x2/x0) - x0*x1",
     ],
 )
 def test_a_law_is_recovered_in_about_its_own_size(law):

@@ -36,7 +36,7 @@ def atoms_of(sample: Sample) -> Iterator[Priced]:
             yield column, 0.0, prior.COLUMN_POWERS
         elif len(grammar.columns) > sample.settings.focus:
             is_lost = len(grammar.columns) > MOST_OUT_OF_FOCUS
-            yield column, prior.OUT_OF_FOCUS, {1.0: 3.0} if is_lost else prior.COLUMN_POWERS
+            yield column, prior.OUT_OF_FOCUS, prior.LOST_COLUMN if is_lost else prior.COLUMN_POWERS
     yield from (
         (grammar.shifted[index], 0.0, prior.SHIFTED_POWERS) for index in focus if index in grammar.origins
     )

@@ -1,4 +1,4 @@
-"""Edits that do not look at the residual to choose a part: prune a site, join another part to it, or bend it."""
+"""Edits that choose their parts at random: prune a site, join another part to it, or bend it."""
 
 import numpy as np
 

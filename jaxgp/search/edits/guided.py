@@ -18,7 +18,7 @@ ADD, MODULATE, REPLACE = range(3)
 REACHES = (1 / 2, 1 / 4, 1 / 8, 1 / 16)
 """The shares of the dictionary of products, cheapest first, that a generation may ask."""
 FIRST_STEP = 0.3
-"""The share of its best coefficient that a new term starts with: near the parent, the slope is as promised."""
+"""The share of its best coefficient that a new term starts with, so that first order still holds."""
 RESCALED = 0.7
 """The share of edits at a site with no fitted scale that give it one."""
 

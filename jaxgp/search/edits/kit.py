@@ -1,4 +1,4 @@
-"""What the edits on one sample are made with: the prior's patterns in the task's operators, and small parts."""
+"""What edits on one sample are made with: the prior's patterns in the task's operators, and small parts."""
 
 import numpy as np
 

@@ -27,13 +27,10 @@ class Remainder(NamedTuple):
     """The rest of the formula, by which to tell remainders apart."""
 
 
-def commonest_remainders(
-    sample: Sample, formulas: Sequence[Nodes], count: int, done: set[int]
-) -> list[Remainder]:
-    """The remainders that most formulas agree on, but for those whose known part has a form in `done`."""
+def commonest_remainders(sample: Sample, formulas: Sequence[Nodes], count: int) -> list[Remainder]:
+    """The remainders that most formulas agree on."""
     options = {each.known: each for nodes in formulas for each in _remainders(sample, nodes)}
-    fresh = [known for known in options if known.factors and known.shape not in done]
-    return [options[known] for known in commonest(fresh, count)]
+    return [options[known] for known in commonest([known for known in options if known.factors], count)]
 
 
 def shifted_by_one(sample: Sample) -> list[Remainder]:
