@@ -3,7 +3,7 @@
 import contextlib
 import re
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -18,7 +18,7 @@ _DATA, _MODEL, _GUIDE = "#0072b2", "#d55e00", "#777777"
 
 def front(equations: Any, chosen: int | None = None, ax: Any = None) -> Any:
     """Loss against size, from a frame of `complexity`, `loss`, `equation` and perhaps `held_out`."""
-    ax, sizes = _axes(ax, "complexity", "loss"), np.asarray(equations["complexity"])
+    ax, sizes = axes(ax, "complexity", "loss"), np.asarray(equations["complexity"])
     lines = {"training": np.asarray(equations["loss"], float)}
     if "held_out" in equations:
         lines["held out"] = np.asarray(equations["held_out"], float)
@@ -37,7 +37,7 @@ def front(equations: Any, chosen: int | None = None, ax: Any = None) -> Any:
 
 def convergence(history: Any, ax: Any = None) -> Any:
     """The best loss by generation, from a frame like `history_`."""
-    ax, best = _axes(ax, "generation", "best loss"), np.asarray(history["best_fitness"], float)
+    ax, best = axes(ax, "generation", "best loss"), np.asarray(history["best_fitness"], float)
     marker = "o" if len(best) < 30 else ""
     ax.plot(history.index, best, c=_DATA, lw=1.5, marker=marker, ms=4, drawstyle="steps-post")
     return _as_losses(ax, best)
@@ -60,7 +60,7 @@ def fit(
     low, high = (None, None) if interval is None else interval
     rows, note = _rows(y=y, prediction=prediction, x=x, low=low, high=high)
     labels = (f"predicted {y_name}", f"measured {y_name}") if x is None else (x_name, y_name)
-    ax, across, curve = _axes(ax, *labels), rows.get("x", rows["prediction"]), rows["prediction"]
+    ax, across, curve = axes(ax, *labels), rows.get("x", rows["prediction"]), rows["prediction"]
     _scatter(ax, across, rows["y"], note)
     along = across
     if x is not None and formula is not None and len(formula.variables) == 1:
@@ -74,15 +74,17 @@ def fit(
     if interval is not None:
         band = [curve + np.interp(along, across, rows[side] - rows["prediction"]) for side in ("low", "high")]
         ax.fill_between(along, *band, color=_MODEL, alpha=0.18, lw=0, zorder=0, label="prediction interval")
-    ax.legend(frameon=False, fontsize="small")
+    legend(ax)
     return ax
 
 
-def residuals(y: Any, prediction: Any, ax: Any = None, y_name: str = "y") -> Any:
-    """Measured minus predicted, against predicted."""
-    rows, note = _rows(y=y, prediction=prediction)
-    ax = _axes(ax, f"predicted {y_name}", "measured − predicted")
-    _scatter(ax, rows["prediction"], rows["y"] - rows["prediction"], note)
+def residuals(
+    y: Any, prediction: Any, ax: Any = None, y_name: str = "y", x: Any = None, x_name: str = "x"
+) -> Any:
+    """Measured minus predicted, against `x`, or without it, against predicted."""
+    rows, note = _rows(y=y, prediction=prediction, x=x)
+    ax = axes(ax, f"predicted {y_name}" if x is None else x_name, "measured − predicted")
+    _scatter(ax, rows.get("x", rows["prediction"]), rows["y"] - rows["prediction"], note)
     ax.axhline(0, c=_MODEL, lw=1.5)
     return ax
 
@@ -99,12 +101,16 @@ def overview(
     equations: Any = None,
     chosen: int | None = None,
     history: Any = None,
+    first: Sequence[Callable[..., Any]] = (),
 ) -> Any:
-    """A figure of the plots that apply, under the formula, or under any text given in its place."""
+    """A figure of the plots that apply, under the formula, or under any text given in its place.
+
+    `first` are functions of `ax` that draw in place of the fit and the residuals.
+    """
     curve = formula if isinstance(formula, Formula) else None
-    panels: list[Callable[..., Any]] = [
+    panels: list[Callable[..., Any]] = list(first) or [
         partial(fit, y, prediction, interval, x, x_name, y_name, formula=curve),
-        partial(residuals, y, prediction, y_name=y_name),
+        partial(residuals, y, prediction, y_name=y_name, x=x, x_name=x_name),
     ]
     if equations is not None and len(equations) > 1:
         if curve is not None:  # it knows how many digits it needs, which its text does not
@@ -167,7 +173,7 @@ def _scatter(ax: Any, across: np.ndarray, up: np.ndarray, note: str) -> None:
     size, alpha, layer = (14, 0.75, 3) if len(up) <= 600 else (6, 0.4, 1)  # a cloud would hide the line
     ax.scatter(across, up, size, _DATA, alpha=alpha, lw=0, zorder=layer, label="data")
     if note:
-        ax.set_title(note, loc="right", fontsize="x-small", color=_GUIDE)
+        ax.set_title(note, loc="right", fontsize="x-small", color=_GUIDE, pad=20)
 
 
 def _as_losses(ax: Any, losses: np.ndarray) -> Any:
@@ -183,7 +189,7 @@ def _as_losses(ax: Any, losses: np.ndarray) -> Any:
             ax.set_yscale("log")
     ax.locator_params("x", integer=True, min_n_ticks=1)
     if len(ax.lines) > 1:
-        ax.legend(frameon=False, fontsize="small")
+        legend(ax)
     return ax
 
 
@@ -192,13 +198,19 @@ def _plain(text: str) -> str:
     return text.replace("$", r"\$")
 
 
-def _axes(ax: Any, x_label: str, y_label: str) -> Any:
+def axes(ax: Any, x_label: str, y_label: str) -> Any:
     if ax is None:
         ax = _pyplot().figure(figsize=_PANEL, layout="constrained").add_subplot()
     ax.set_xlabel(x_label, parse_math=False)
     ax.set_ylabel(y_label, parse_math=False)
     ax.spines[["top", "right"]].set_visible(False)
     return ax
+
+
+def legend(ax: Any) -> None:
+    """In a row above the axes, where it covers nothing."""
+    spacing = {"columnspacing": 1, "handlelength": 1.2, "handletextpad": 0.4, "borderaxespad": 0}
+    ax.legend(frameon=False, fontsize="small", loc="lower left", bbox_to_anchor=(0, 1), ncols=3, **spacing)
 
 
 def _pyplot() -> Any:

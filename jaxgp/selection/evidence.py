@@ -13,7 +13,6 @@ from jaxgp.formulas.evaluation import linearize, values_of
 from jaxgp.formulas.nodes import Nodes, columns_of, substituted, typed
 from jaxgp.formulas.records import from_record, to_record
 from jaxgp.problem import dependence, noise
-from jaxgp.problem.objective import Objective
 from jaxgp.problem.table import Rows
 from jaxgp.problem.task import Task
 from jaxgp.selection.criterion import MOST_EVIDENCE, Criterion
@@ -47,7 +46,7 @@ class Evidence:
         is_seen = ~np.isin(numbers[kept], self._unseen)
         self._fair, self._copies = numbers[kept][is_seen], copies[is_seen]
         self.is_long = self.table.count > MOST_ROWS
-        self._objective = Objective(fair_rows, task.loss)
+        self._objective = task.objective(fair_rows, task.loss)
         self.can_denoise = self.is_long and self._objective.is_squared and copies.max() == 1
         self._stride = max(int(self.table.count / max(DENOISED_ROWS_A_SECOND * seconds, FEWEST_DENOISED)), 1)
         extremes = self.table.extremes.rows[:, :-1] if self.is_long else self._fair
@@ -75,14 +74,14 @@ class Evidence:
         """The share of the noise's variance that the criterion's rows still have."""
         if not self._denoised:
             return 1.0
-        return min(max(MOST_EVIDENCE / self._denoised.count, NOISE_FOR_MISFIT * self._denoised.misfit), 1)
+        return min(max(MOST_EVIDENCE / self._denoised.worth, NOISE_FOR_MISFIT * self._denoised.misfit), 1)
 
     def gains_from(self, nodes: Nodes) -> bool:
         """Whether a pass near this formula may lower the noise that the rows keep."""
         if not self._denoised:
             return self.can_denoise
         is_new = self.grammar.read(nodes).shape != self.grammar.read(self._denoisers[0]).shape
-        return is_new and self.noise_kept > 2 * MOST_EVIDENCE / self._denoised.count
+        return is_new and self.noise_kept > 2 * MOST_EVIDENCE / self._denoised.worth
 
     def denoise(self, nodes: Nodes) -> list[Nodes]:
         """Let the rows stand for the whole table, near a good formula. Gives it with a term that it lacks."""
@@ -186,7 +185,7 @@ class Evidence:
     def _criterion_without(self, places: np.ndarray) -> Criterion:
         kept = np.delete(np.arange(len(self._numbers)), places)
         rows, target = self._weighted.take(kept), self._target[kept] if self._denoised else None
-        objective = Objective(rows, self._task.loss) if len(places) else self._objective.on(rows)
+        objective = self._task.objective(rows, self._task.loss) if len(places) else self._objective.on(rows)
         return Criterion(self.grammar, objective, denoised=target)
 
 
