@@ -26,6 +26,7 @@ from jaxgp_kernels.operators import operators_named
 
 OPERATORS = "+ * exp"
 TEXTS = ["1.5*exp(-0.5*x0) + x1", "0.5", "exp(exp(9*x0))"]
+HOWEVER_SMALL = mock.patch.object(offloading, "LEAST_SECONDS", 0)
 
 
 def table(process=0, processes=1):
@@ -82,6 +83,7 @@ def found_law(X, y, weights, device):
     return [*np.ravel(model.predict_interval(table()[0][:5])), model.equations_.loss[model.best_index_]]
 
 
+@HOWEVER_SMALL
 def known_formula(X, y, weights, device):
     model = FormulaRegressor("a*exp(b*x0) + x1", {"a": 1, "b": -1}, device=device).fit(X, y, weights)
     return model.constants().to_numpy()
@@ -101,6 +103,7 @@ def stopped_on_one_host(X, y, weights, device):
     return len(model.history_)
 
 
+@HOWEVER_SMALL
 def network_is_good(X, y, weights, device):
     with mock.patch("jaxgp.gmdh.standardized.Shard", wraps=Shard) as made:
         model = GMDHRegressor(device=device, max_layers=2).fit(X, y, weights)
@@ -120,7 +123,6 @@ JOBS = [
 ]
 
 if __name__ == "__main__":
-    offloading.LEAST_SECONDS = 0  # these tables are too small to be spread otherwise
     process, processes, port = map(int, sys.argv[1:4])
     if processes > 1:
         jax.distributed.initialize(
