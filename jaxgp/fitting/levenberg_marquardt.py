@@ -8,7 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float
 
-from jaxgp_kernels.damping import FIRST_DAMPING, FIRST_GROWTH, Damping, Stop, damped_steps
+from jaxgp_kernels.damping import FIRST_DAMPING, Damping, Stop, damped_steps
+
+PATIENT_GROWTH = 2.0
+"""Of the damping after a failed step. It is less than in a race, as a curved valley needs long steps."""
 
 Parameters = Float[np.ndarray, "problems parameters"]
 Sums = tuple[Float[np.ndarray, " problems"], Float[np.ndarray, "problems parameters+1 parameters+1"]]
@@ -35,7 +38,7 @@ def levenberg_marquardt(
     """`sums` takes the indices of some of the problems, and their parameters."""
     best, active = np.clip(starts, *bounds), np.arange(len(starts))
     losses, grams = map(np.array, sums(active, best))
-    state, scales = np.array([np.full(len(starts), damping), np.full(len(starts), FIRST_GROWTH)]), 0 * best
+    state, scales = np.array([np.full(len(starts), damping), np.full(len(starts), PATIENT_GROWTH)]), 0 * best
     for _ in range(stop.steps):
         active = active[np.isfinite(losses[active] + grams[active].sum(axis=(1, 2)))]
         pull = grams[active, -1, :-1]
@@ -52,5 +55,6 @@ def levenberg_marquardt(
         gains = losses[active] - new_losses
         state[:, active] = Damping(*state[:, active]).after(gains, promises[goes_on])
         won = active[gains > 0]
+        state[1, won] = PATIENT_GROWTH
         best[won], losses[won], grams[won] = trials[gains > 0], new_losses[gains > 0], new_grams[gains > 0]
     return Fits(best, losses, grams, ~np.isin(np.arange(len(starts)), active))
