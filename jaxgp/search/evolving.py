@@ -23,7 +23,7 @@ from jaxgp.search.seeds.exponents import FreeExponents
 from jaxgp.search.settings import Heat
 from jaxgp.selection.criterion import Criterion
 from jaxgp.selection.grammar import Candidate
-from jaxgp.selection.pruning import rewritings
+from jaxgp.selection.identities import rewritings
 from jaxgp_kernels.encoding import FIXED
 
 Found = list[Candidate]

@@ -12,7 +12,7 @@ from jaxgp.fitting.linear import Lines, Vector, orthonormal
 from jaxgp.formulas.evaluation import Linearization
 from jaxgp.formulas.nodes import Node
 from jaxgp.selection import prior
-from jaxgp.selection.plausibility import WAVES
+from jaxgp.selection.textbook import WAVES
 
 PHASE = 25
 """The error of a phase, in radians, that counts as a relative error of 1 in a scale."""

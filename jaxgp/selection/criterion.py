@@ -65,12 +65,16 @@ class Criterion:
         """The criterion for noise that is as correlated from row to row as this formula's residuals are."""
         residuals = self._residuals(self.values(nodes))
         correlations = dependence.autocorrelations(residuals)
-        if self.is_exact(nodes) or not self.objective.is_centred or not len(correlations):
+        if self.is_exact(nodes) or not self.objective.is_centred:
+            return self
+        # By rank, since a finite difference has a larger error at either end.
+        is_systematic = dependence.autocorrelations(residuals.argsort().argsort())[:1].sum() > SYSTEMATIC
+        if not len(correlations := np.array([MOST_CORRELATION]) if is_systematic else correlations):
             return self
         new = Criterion(self.grammar, self.objective, min(float(correlations[0]), MOST_CORRELATION))
         left = dependence.autocorrelations(residuals[1:] - new.correlation * residuals[:-1])
         new.evidence = min(self.evidence, max(len(self.y) / dependence.variance_inflation(left), FEWEST_ROWS))
-        new._faint = prior.FAINT if correlations[0] > SYSTEMATIC else 0.0
+        new._faint = prior.FAINT * is_systematic
         return new
 
     def noise_weighted(self, nodes: Nodes, step: int = 1) -> tuple[Linearization, float]:
@@ -130,11 +134,8 @@ class Criterion:
         naming = sum(type(node) is int for node in nodes) * max(math.log(self.X.shape[1] / 4), 0)
         spare_rows = max(self.evidence - fitted_numbers(nodes) - 1, 0)
         faint = 0 if self.is_exact(nodes) else self._faint * (1 - self.correlation) ** 2
-        return (
-            spare_rows / 2 * math.log(share * self._innovation(prediction) + faint)
-            + float(strictness) * cost
-            + naming
-        )
+        news = max(share * self._innovation(prediction), faint)
+        return spare_rows / 2 * math.log(news) + float(strictness) * cost + naming
 
     def _residuals(self, prediction: np.ndarray) -> np.ndarray:
         weights = self.weights * self.objective.likeliest_noise(prediction).weights(prediction)

@@ -5,7 +5,8 @@ import numpy as np
 from jaxgp.formulas.evaluation import linearize
 from jaxgp.formulas.nodes import Nodes
 from jaxgp.selection.grammar import Grammar
-from jaxgp.selection.pruning import prunings, rewritings
+from jaxgp.selection.identities import rewritings
+from jaxgp.selection.pruning import prunings
 
 
 def neighbours(grammar: Grammar, nodes: Nodes, X: np.ndarray, root_weights: np.ndarray) -> list[Nodes]:

@@ -5,13 +5,13 @@ import math
 import numpy as np
 
 from jaxgp.formulas.algebra.rewriting import subterms
-from jaxgp.formulas.algebra.terms import EXP, Base, Call, Column, Sum, Term
+from jaxgp.formulas.algebra.terms import Base, Call, Column, Sum, Term
 from jaxgp.formulas.evaluation import Linearization
 from jaxgp.formulas.nodes import Exact, columns_of
 from jaxgp.selection import prior
+from jaxgp.selection.textbook import WAVES, is_parabola, is_textbook_curve, keeps_its_form
 from jaxgp_kernels.operators import OPERATORS
 
-WAVES = (OPERATORS["sin"], OPERATORS["cos"])
 _SUMS = (OPERATORS["+"], OPERATORS["-"])
 
 
@@ -21,7 +21,8 @@ def implausibility(term: Term, formula: Linearization) -> float:
     for at in (at for at, node in enumerate(formula.nodes) if node in WAVES):
         cost += prior.CYCLES * math.log(max(np.ptp(formula.values[at + 1]) / math.tau, 1))
     credit = prior.PLAIN_ARGUMENT * (len(columns_of(formula.nodes)) <= prior.CURVE_COLUMNS)
-    cost -= credit * sum(map(_is_parabola, term.summands))
+    cost -= credit * sum(map(is_parabola, term.summands))
+    cost += prior.NO_TEXTBOOK_CURVE * (len(columns_of(formula.nodes)) == 1 and not is_textbook_curve(term))
     for base, exponent in (factor for inner in subterms(term) for factor in inner.factors):
         cost += prior.LARGE_EXPONENT * math.log(max(abs(exponent) / prior.PLAIN_EXPONENT, 1))
         if isinstance(base, Sum) and type(exponent) is Exact and abs(exponent) not in prior.USUAL_POWERS:
@@ -33,7 +34,7 @@ def implausibility(term: Term, formula: Linearization) -> float:
                 type(e) is not Exact for part in base.terms for _, e in part.factors
             )
         if isinstance(base, Call):
-            cost -= credit * _is_textbook(base)
+            cost -= credit * keeps_its_form(base)
             inner = [
                 factor[0] for operand in base.terms for part in subterms(operand) for factor in part.factors
             ]
@@ -55,30 +56,12 @@ def cancellation(formula: Linearization) -> float:
     return most if most < math.inf else 1.0
 
 
-def _is_textbook(function: Call) -> bool:
-    """Whether it is a wave, an exponential or a Gaussian in one column, with a fitted scale."""
-    varied = [part for part in function.terms[0].summands if part.factors]
-    if function.operator not in (EXP, *WAVES) or len(varied) != 1 or len(varied[0].factors) != 1:
-        return False
-    (base, exponent), has_scale = varied[0].factors[0], type(varied[0].coefficient) is not Exact
-    is_gaussian = function.operator is EXP and _is_parabola(varied[0])
-    return is_gaussian or (isinstance(base, Column) and exponent == 1 and has_scale)
-
-
 def _has_fitted_root(total: Sum) -> bool:
     """Whether it is `a*x - c`, which is 0 for some fitted, positive `x`."""
     varied, *rest = sorted(total.terms, key=lambda part: not part.factors)
     if not (isinstance(column := varied.lone_base, Column) and len(rest) == 1 and not rest[0].factors):
         return False
     return bool(total.numbers) and column.origin - rest[0].coefficient / varied.coefficient > 0
-
-
-def _is_parabola(term: Term) -> bool:
-    """Whether it is `a*(x - c)**2`, with both numbers fitted."""
-    if len(term.factors) != 1 or term.factors[0][1] != 2 or len(term.numbers) != 2:
-        return False
-    inner = [part.lone_base for part in term.factors[0][0].terms if part.factors]
-    return isinstance(term.factors[0][0], Sum) and len(inner) == 1 and isinstance(inner[0], Column)
 
 
 def _is_affine(node: object) -> bool:

@@ -43,6 +43,8 @@ CYCLES = 1.5
 CURVE_COLUMNS, PLAIN_ARGUMENT = 2, 1.2
 """A formula of so few columns may be a measured curve. It gets this off for each decay, wave, peak or
 parabola, as those keep their form in any unit and from any origin."""
+NO_TEXTBOOK_CURVE = 3.0
+"""For a formula of one column that is not a sum of the usual shapes."""
 COINCIDENCE, PINNED = 5.0, (0.004, 0.03)
 """For a formula that needs a column's or the target's unit to be what it is. The cost is nothing where the
 rows pin that scale down to the first relative standard error, and in full from the second."""

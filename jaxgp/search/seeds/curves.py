@@ -13,6 +13,7 @@ import numpy as np
 from jaxgp.fitting.linear import solve
 from jaxgp.fitting.periodogram import strongest_frequencies, strongest_plane_wave
 from jaxgp.formulas.algebra.arithmetic import add, call, multiply, power, scale
+from jaxgp.formulas.algebra.rewriting import expanded
 from jaxgp.formulas.algebra.terms import EXP, ONE, Column, Term
 from jaxgp.formulas.evaluation import linearize
 from jaxgp.formulas.nodes import Exact, Nodes
@@ -74,8 +75,10 @@ def like_terms(sample: Sample, depth: int) -> Iterator[list[Candidate]]:
             terms = _pursued(view, dictionary, baseline, count) if count <= MOST_PURSUED else []
             terms += _with_a_feature(sample, [dictionary], leader.nodes, may_multiply=False) if leader else ()
             found.append(_fitted(sample, terms))
-        yield [each for family in found for each in family]
         best = {at: min(family, key=lambda each: each.error) for at, family in enumerate(found) if family}
+        summands = [expanded(sample.grammar.read(each.nodes)).summands for each in best.values()]
+        from_zero = _fitted(sample, [add(*[part for part in parts if part.factors]) for parts in summands])
+        yield [*itertools.chain(*found), *from_zero]
         kept = sorted(best, key=lambda at: _score(sample, best[at]))[: None if count == 1 else FAMILIES]
         families, leaders = [families[at] for at in kept], [best[at] for at in kept]
 
