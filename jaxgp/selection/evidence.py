@@ -81,7 +81,7 @@ class Evidence:
         if not self._denoised:
             return self.can_denoise
         is_new = self.grammar.read(nodes).shape != self.grammar.read(self._denoisers[0]).shape
-        return is_new and self.noise_kept > 2 * MOST_EVIDENCE / self._denoised.worth
+        return is_new and self._has_misfit
 
     def denoise(self, nodes: Nodes) -> list[Nodes]:
         """Let the rows stand for the whole table, near a good formula. Gives it with a term that it lacks."""
@@ -149,6 +149,10 @@ class Evidence:
         rows = self.table.take(unseen)
         return (population_sums(fitted, rows, self._task.loss)[0] / rows.weights.sum()).tolist()
 
+    @property
+    def _has_misfit(self) -> bool:
+        return self._denoised is not None and self.noise_kept > 2 * MOST_EVIDENCE / self._denoised.worth
+
     def _narrowed(self, nodes: Nodes) -> tuple[list[int], Nodes]:
         """The columns that a formula uses, and the formula for rows of only those."""
         used = columns_of(nodes)
@@ -161,7 +165,11 @@ class Evidence:
         if self._denoisers:
             self._smooth = np.union1d(self._fair, self._peak_rows)
             asked, (nodes, *extras) = self.table.take(self._smooth), self._denoisers
-            self._denoised = denoised(self.table, asked, nodes, extras, self._stride)
+            # A part of a very long table is enough to show that a formula is not yet the law.
+            for stride in sorted({max(self.table.count // FEWEST_DENOISED, 1), self._stride}, reverse=True):
+                self._denoised = denoised(self.table, asked, nodes, extras, stride)
+                if self._has_misfit:
+                    break
         self._gather()
 
     def _gather(self) -> None:

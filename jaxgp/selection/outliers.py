@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Int
 
 from jaxgp.formulas.evaluation import values_of
-from jaxgp.formulas.nodes import Nodes
+from jaxgp.formulas.nodes import Nodes, columns_of
 from jaxgp.problem import noise
 from jaxgp.problem.objective import Objective
 from jaxgp.problem.table import Rows
@@ -18,6 +18,8 @@ SHARES = {True: 0.02, False: 0.125}
 GAP, SUSPICIOUS_GAP, DISTANCE = 3.0, 2.0, 12.0
 """How many times further off they must be than the worst of the others, or to be looked into; and than
 the median row."""
+EDGE_DISTANCE = 50.0
+"""The same for a row at either end of a column, where a term that was missed would show first."""
 PRICE = 6.0
 """Nats for each row. A formula that explains them for less has found a rare effect."""
 REACH = 0.25
@@ -47,6 +49,10 @@ def gross_errors(
         best = min(refitted, key=lambda candidate: criterion.description_length(candidate.nodes))
         limit = criterion.description_length(best.nodes) + PRICE * len(suspects)
         bar = GAP * np.delete(_distances(rows, best.nodes), suspects).max()
+        used = rows.X[:, columns_of(best.nodes)]
+        is_at_an_end = ((used == used.min(axis=0)) | (used == used.max(axis=0))).any(axis=1)[suspects]
+        if (_distances(rows, best.nodes)[suspects[is_at_an_end]] < EDGE_DISTANCE).any():
+            continue
         if np.array_equal(_far_rows(rows, best.nodes, most, GAP), suspects) and not any(
             _distances(rows, nodes)[suspects].max() < bar and criterion.description_length(nodes) < limit
             for nodes in formulas

@@ -27,6 +27,7 @@ from jaxgp_kernels.operators import OPERATORS
 
 HIGHEST_DEGREE, FREQUENCIES, STEPS = 3, 2, 40
 MOST_PLANE_AXES, MOST_PURSUED = 3, 3
+POLISH = 300, 1e-6
 FAMILIES = 5
 """How many kinds of sum go on past two terms."""
 BEAM_EVIDENCE = 200
@@ -76,9 +77,16 @@ def like_terms(sample: Sample, depth: int) -> Iterator[list[Candidate]]:
             terms += _with_a_feature(sample, [dictionary], leader.nodes, may_multiply=False) if leader else ()
             found.append(_fitted(sample, terms))
         best = {at: min(family, key=lambda each: each.error) for at, family in enumerate(found) if family}
+        # Like terms make a long, flat valley, so the best of each kind get many more steps.
+        best = {
+            at: next(iter(sample.grammar.fitted([each.nodes], sample.objective, *POLISH)), each)
+            for at, each in best.items()
+        }
         summands = [expanded(sample.grammar.read(each.nodes)).summands for each in best.values()]
-        from_zero = _fitted(sample, [add(*[part for part in parts if part.factors]) for parts in summands])
-        yield [*itertools.chain(*found), *from_zero]
+        from_zero = _fitted(
+            sample, [add(*[part for part in parts if part.factors]) for parts in summands], *POLISH
+        )
+        yield [*itertools.chain(*found), *best.values(), *from_zero]
         kept = sorted(best, key=lambda at: _score(sample, best[at]))[: None if count == 1 else FAMILIES]
         families, leaders = [families[at] for at in kept], [best[at] for at in kept]
 
@@ -104,9 +112,13 @@ def _score(sample: Sample, candidate: Candidate) -> float:
     return min(len(sample.y), BEAM_EVIDENCE) / 2 * math.log(candidate.error + 1e-300) + candidate.cost
 
 
-def _fitted(sample: Sample, terms: Sequence[Term]) -> list[Candidate]:
+def _fitted(
+    sample: Sample, terms: Sequence[Term], steps: int = STEPS, tolerance: float = 1e-4
+) -> list[Candidate]:
     grammar = sample.grammar
-    return grammar.fitted(list(map(grammar.spell, grammar.allowed(terms))), sample.objective, STEPS, 1e-4)
+    return grammar.fitted(
+        list(map(grammar.spell, grammar.allowed(terms))), sample.objective, steps, tolerance
+    )
 
 
 def _with_a_feature(
