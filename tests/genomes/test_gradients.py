@@ -75,7 +75,7 @@ def test_losses_have_sympys_derivatives_along_every_input(x64, monkeypatch):
 
 
 def test_what_is_undefined_has_no_slope_and_spoils_no_other():
-    population, table = parsed(["(x0 - 5.5)**0.5 + x1", "a/x0"]), jnp.float32([[0, 1, 1], [2, 1, 1]])
+    population, table = parsed(["(x0 - 5.5)**0.5 + x1", "a/x0"]), np.float32([[0, 1, 1], [2, 1, 1]])
     y, weights = jnp.float32([np.nan, 1]), jnp.float32([0, 3])
     jacobian = jax.jacrev(
         lambda c, X: fitness(population.with_genes(population.tokens, c), X, y, weights), (0, 1)

@@ -41,6 +41,7 @@ def with_gradient(
     call = jax.custom_vjp(lambda *inputs: mean_losses(*inputs, encoding=encoding))
 
     def forward(*inputs: Any) -> tuple[Array, Any]:
+        inputs = jax.tree.map(jnp.asarray, inputs)  # outside a `jit`, a NumPy argument arrives as it was
         losses = call(*inputs)
         return losses, (losses, *inputs)
 
