@@ -35,9 +35,10 @@ from recovery import draw_column
 NOISE, GROUPS, GROUP_ROWS, TEMPLATE_ROWS, FEATURE_ROWS = 0.01, 10, 20, 300, 4000
 
 
-def timed(model, X, y):
+def timed(model, X, y, limit=None):
     started = time.perf_counter()
-    return model.fit(X, y), round(time.perf_counter() - started, 1)
+    stop = {"callback": lambda *_: time.perf_counter() - started > limit} if limit else {}
+    return model.fit(X, y, **stop), round(time.perf_counter() - started, 1)
 
 
 def laws(path):
@@ -83,7 +84,9 @@ def groups(law, rng, options):
 def templates(law, rng, options):
     (X, y, truth), result = table_of(law, rng, TEMPLATE_ROWS), {}
     for kind, template in ("with", law["template"]), ("without", None):
-        model, seconds = timed(jaxgp.SymbolicRegressor(template=template, random_state=0), X, y)
+        model, seconds = timed(
+            jaxgp.SymbolicRegressor(template=template, random_state=0), X, y, options.limit
+        )
         result |= {kind: is_recovered(model.formula_, law, truth, rng, NOISE), f"seconds_{kind}": seconds}
         result[f"formula_{kind}"] = model.formula_.rounded()
     return result
@@ -119,7 +122,9 @@ def shapes(path, seed, options):
     y, is_known = X.pop("target"), X.froude <= 0.375
     told = {"monotonic_cst": {"froude": 1}, "target_range": (0, None), "domain": {"froude": (None, 0.5)}}
     for kind, known in ("with", told), ("without", {}):
-        model, seconds = timed(jaxgp.SymbolicRegressor(random_state=seed, **known), X[is_known], y[is_known])
+        model, seconds = timed(
+            jaxgp.SymbolicRegressor(random_state=seed, **known), X[is_known], y[is_known], options.limit
+        )
         error = np.sqrt(np.mean((model.predict(X[~is_known]) - y[~is_known]) ** 2))
         result |= {
             f"rmse_{kind}": error,
@@ -140,7 +145,7 @@ def class_tables():
 
 def classes(X, y, options):
     models = {
-        "model": jaxgp.SymbolicClassifier(random_state=0),
+        "model": jaxgp.SymbolicClassifier(random_state=0, max_time=options.seconds),
         "logistic": make_pipeline(StandardScaler(), LogisticRegression()),
         "forest": RandomForestClassifier(random_state=0),
     }
@@ -148,7 +153,9 @@ def classes(X, y, options):
         from gplearn.genetic import SymbolicClassifier
         from sklearn.multiclass import OneVsRestClassifier
 
-        models = {"model": OneVsRestClassifier(SymbolicClassifier(random_state=0))}
+        models = {
+            "model": OneVsRestClassifier(SymbolicClassifier(random_state=0, generations=options.generations))
+        }
     result = {}
     for name, model in models.items():
         chances = np.empty((len(y), y.max() + 1))
@@ -203,8 +210,9 @@ def main():
     parser.add_argument("--peer", action="store_true")
     parser.add_argument("--only", default="::", help="a slice of the problems, such as 0:10:2")
     parser.add_argument("--folds", type=int, default=5)
-    parser.add_argument("--seconds", type=float, help="for the transformer")
-    parser.add_argument("--generations", type=int, default=20, help="for gplearn's transformer")
+    parser.add_argument("--limit", type=float, help="seconds after which to cut off templates and shapes")
+    parser.add_argument("--seconds", type=float, help="max_time of the classifier and the transformer")
+    parser.add_argument("--generations", type=int, default=20, help="for gplearn")
     options, results = parser.parse_args(), []
     warnings.simplefilter("ignore")
     score, some = (

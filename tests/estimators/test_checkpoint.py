@@ -14,7 +14,7 @@ RUN = """
 import os, signal, sys, threading
 import numpy as np
 from jaxgp import SymbolicRegressor
-from jaxgp.estimators import checkpoint
+from jaxgp.storage import checkpoint
 
 checkpoint.LEAST_PAUSE = checkpoint.PAUSE_PER_SECOND_WRITING = 0
 strategy, steps, delay = sys.argv[1], int(sys.argv[2]), float(sys.argv[3])
