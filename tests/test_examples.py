@@ -34,3 +34,8 @@ def test_the_thermistor_is_calibrated_despite_the_glitches(run):
     names = run("sensor_to_c.py")
     np.testing.assert_allclose(names["model"].predict(names["log"]), names["true_kelvin"], atol=0.02)
     assert "double predict(" in Path("thermistor.c").read_text()
+
+
+def test_the_fifth_enzyme_gets_its_own_top_rate(run):
+    model = run("enzymes.py")["model"]
+    assert model.formula(group="E")(S=1e9) == pytest.approx(14, rel=0.01)

@@ -1,5 +1,6 @@
 """A front that was searched for by groups or inside a template."""
 
+import difflib
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
@@ -16,7 +17,7 @@ from jaxgp.formulas.nodes import fitted_numbers
 from jaxgp.problem.template import Template
 from jaxgp.selection.group_finish import GroupMember
 from jaxgp.selection.template_finish import TemplateMember
-from jaxgp_kernels.operators import Operator
+from jaxgp_kernels.operators import SPELLINGS, Operator
 
 _APART = ("monotonic_cst", "target_range", "domain", "X_units", "y_units", "warm_start", "strategy")
 _CLASHES = {"group_by": (*_APART, "template", "loss"), "template": (*_APART, "guesses")}
@@ -37,6 +38,11 @@ def template_from(text: str, columns: Sequence[str], operators: Sequence[Operato
     template = Template.parse(text, columns, known_beside(operators))
     if target in template.numbers:
         raise ValueError(f"{target!r} is the target, so it cannot stand in its own template")
+    for name in (name for name in template.functions if len(name) > 2):
+        for meant in difflib.get_close_matches(name.lower(), SPELLINGS, n=1, cutoff=0.85):
+            raise ValueError(
+                f"In the template, is {name!r} the operator {meant}? If it is unknown, rename it"
+            )
     parts = [template.outer, *[nodes for call in template.calls for nodes in call.arguments]]
     used = [columns[node] for nodes in parts for node in nodes if type(node) is int and node < len(columns)]
     steering.named_numbers([*used, *template.numbers], columns)

@@ -21,7 +21,7 @@ from jaxgp_kernels.operators import OPERATORS
 PRUNINGS = 12
 """How often after a turn the best solution may give way to a neighbour."""
 START_ROWS, START_ROUNDS = 128, 2
-PLAIN_COST = 10
+PLAIN_COST = 8
 """Functions this cheap that leave only noise need no second opinion."""
 _PLUS, _TIMES = OPERATORS["+"], OPERATORS["*"]
 

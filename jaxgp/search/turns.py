@@ -62,7 +62,7 @@ class Turns:
         self._first_steps = max(min(FIRST_STEPS, (generations or 10**9) // views.count), 1)
         self.solutions = views.first(int(jax.random.key_data(key)[-1]))
         self._turn = self._steps = self._idle = self._settled = 0
-        """Steps are this turn's. The last two count the latest turns that were fruitless, and that stalled."""
+        """Steps are this turn's. The last two count the latest fruitless turns, and stalled ones."""
         self._state: Any = None
 
     @np.errstate(all="ignore")

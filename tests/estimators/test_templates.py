@@ -53,6 +53,7 @@ def test_a_guess_may_name_its_numbers():
     [
         ("a*x", {}, "goes to FormulaRegressor"),
         ("f(x) + f(z, w)", {}, "1 arguments in one place and 2"),
+        ("Exp(x)*f(z)", {}, "is 'Exp' the operator exp"),
         ("f(g(x))", {}, "takes another unknown function"),
         ("x(z + 1)", {}, "both a function and a value"),
         ("x*f(q)", {}, "each argument of f needs a column"),
