@@ -63,7 +63,7 @@ class SymbolicClassifier(ClassifierMixin, FormulaSet):
         started, (classes, codes) = time.monotonic(), _coded(y)
         with computing(self.device, self.n_jobs), np.errstate(all="ignore"):
             labels.require_one_host("A classifier")
-            table, *columns = Inputs.checked(X, codes, sample_weight)
+            table = (inputs := Inputs.checked(X, codes, sample_weight)).rows
             rows, (grammar, domain) = _sample(table, classes), self._grammar(table)
             calibration = Calibration(grammar, rows, len(classes))
             best, searched = calibration.linear(), range(len(classes) == 2, len(classes))
@@ -81,7 +81,7 @@ class SymbolicClassifier(ClassifierMixin, FormulaSet):
                 found = calibration.with_terms_of([search.formula_.nodes for search in searches])
                 best = found if found.length + SEARCH_COST * len(searched) < best.length else best
             self._forget()
-            self._know_columns(*columns)
+            self._know_columns(*inputs[1:])
             some = rows.X[:: 1 + len(rows.y) // ROWS]
             formulas = [Formula(nodes, self.columns_, self._column_numbers) for nodes in best.formulas]
             self.formulas_ = [formula.with_digits_for(some, formula(some) + 1) for formula in formulas]

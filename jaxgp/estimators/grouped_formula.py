@@ -112,7 +112,11 @@ class GroupedFormula:
 
     def record(self) -> dict[str, Any]:
         model, is_own, values, directions, undetermined, noise, weights = self.estimates
-        form = {"formula": str(self.formula), "nodes": to_record(model.nodes), "places": model.places}
+        form: dict[str, Any] = {
+            "formula": str(self.formula),
+            "nodes": to_record(model.nodes),
+            "places": model.places,
+        }
         form |= {"names": self.names, "is_own": is_own * 1, "digits": self.digits, "values": values}
         return form | {
             "directions": directions,

@@ -37,7 +37,7 @@ def groups(
     ax.autoscale_view()
     ax.set_autoscaley_on(False)  # a pole between the rows must not set the scale
     for at, group in enumerate(shown):
-        points = np.linspace(*np.quantile(across[codes == group], [0, 1]), 200)
+        points = np.linspace(across[codes == group].min(), across[codes == group].max(), 200)
         ax.plot(points, curve(group, points), c=f"C{at % 10}", lw=1.2)
     _legend(ax, ax.lines, [labels[group] for group in shown])
     if len(shown) < len(present):

@@ -47,7 +47,8 @@ class Search:
         self._model, self._started, self.was_interrupted = model, time.monotonic(), False
         self.grouping: tuple[labels.GroupedRows, str] | None = None
         self._table = self._checked_table(X, y, weights)
-        self._seed, self._store, self._history = model._seed(), None, list[np.ndarray]()
+        self._seed, self._history = model._seed(), list[np.ndarray]()
+        self._store: Checkpoint | None = None
         if model.checkpoint is not None:
             self._open_checkpoint(X_units, y_units)
         self.task, self.template = self._task(strategy, X_units, y_units), None

@@ -1,6 +1,7 @@
 """A search for each of several targets, and a regressor that answers for all of them at once."""
 
 import functools
+import inspect
 import math
 import os
 import time
@@ -57,26 +58,21 @@ def in_turn(searches: Sequence[Any], max_time: float | None, checkpoint: Any) ->
         was_interrupted |= search._was_interrupted
 
 
-def _for_each(name: str, place: int | None, join: Callable[[list], Any] = list) -> Any:
-    """A method that asks each target's regressor. Its `index`, the argument at `place`, may be a list."""
+def _for_each(name: str, join: Callable[[list], Any] = list) -> Any:
+    """A method that asks each target's regressor. Its `index` may be a list."""
+    signature = inspect.signature(getattr(StructuredRegressor, name))
 
     @functools.wraps(getattr(StructuredRegressor, name))
     def method(self: "MultiRegressor", *arguments: Any, **options: Any) -> Any:
         if "estimators_" not in vars(self):
             return getattr(StructuredRegressor, name)(self, *arguments, **options)
-        is_named = place is None or len(arguments) <= place
-        index = options.get("index") if is_named else arguments[place]  # type: ignore[index]
-        if np.ndim(index) and len(index) != len(self.estimators_):  # type: ignore[arg-type]
-            raise ValueError(
-                f"index must be one number, or one for each of the {len(self.estimators_)} targets"
-            )
-        results = []
+        call, results = signature.bind(self, *arguments, **options), []
+        index: Any = call.arguments.get("index")
+        if np.ndim(index) and len(index) != len(self.estimators_):
+            raise ValueError(f"index must be one number, or one for each of {len(self.estimators_)} targets")
         for at, each in enumerate(self.estimators_):
-            if np.ndim(index) and is_named:
-                options = options | {"index": index[at]}  # type: ignore[index]
-            elif np.ndim(index):
-                arguments = (*arguments[:place], index[at], *arguments[place + 1 :])  # type: ignore[index, operator]
-            results.append(getattr(each, name)(*arguments, **options))
+            call.arguments |= {"index": index[at]} if np.ndim(index) else {}
+            results.append(getattr(each, name)(*call.args[1:], **call.kwargs))
         return join(results)
 
     return method
@@ -88,12 +84,12 @@ class MultiRegressor(StructuredRegressor):
     estimators_: list[Any]
     targets_: list[str]
 
-    formula, constants, functions = (_for_each(name, 0) for name in ("formula", "constants", "functions"))
-    sympy, latex, jax, torch = (_for_each(name, 0) for name in ("sympy", "latex", "jax", "torch"))
-    export, latex_table = _for_each("export", 1), _for_each("latex_table", None)
-    predict = _for_each("predict", 1, np.column_stack)
-    predict_interval = _for_each("predict_interval", 2, lambda pairs: tuple(np.moveaxis(pairs, 0, 2)))
-    _numbers = _for_each("_numbers", None, lambda triples: tuple(map(list, zip(*triples, strict=True))))
+    formula, constants, functions = map(_for_each, ("formula", "constants", "functions"))
+    sympy, latex, jax, torch = map(_for_each, ("sympy", "latex", "jax", "torch"))
+    export, latex_table = _for_each("export"), _for_each("latex_table")
+    predict = _for_each("predict", np.column_stack)
+    predict_interval = _for_each("predict_interval", lambda pairs: tuple(np.moveaxis(np.array(pairs), 0, 2)))
+    _numbers = _for_each("_numbers", lambda triples: tuple(map(list, zip(*triples, strict=True))))
 
     def summary(self) -> Summary:
         """The front, with the chosen formula marked; or one front for each target."""

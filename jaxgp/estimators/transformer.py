@@ -85,7 +85,7 @@ class SymbolicTransformer(TransformerMixin, FormulaSet):
         validation.require_whole("n_components", self.n_components, MOST_COMPONENTS)
         with computing(self.device, self.n_jobs), np.errstate(all="ignore"):
             require_one_host("A transformer")
-            table, *columns = validation.Inputs.checked(X, y, sample_weight)
+            table = (inputs := validation.Inputs.checked(X, y, sample_weight)).rows
             (grammar, domain), rows = self._grammar(table), table.sample(MOST_ROWS)
             with warnings.catch_warnings(
                 action="ignore", category=OutlierWarning
@@ -96,7 +96,7 @@ class SymbolicTransformer(TransformerMixin, FormulaSet):
             formulas = [formula.nodes for formula in search.formulas_]
             found = chosen_features(grammar, formulas, rows, self.n_components) or [((0,), 0.0)]
         self._forget()
-        self._know_columns(*columns)
+        self._know_columns(*inputs[1:])
         features = [Formula(nodes, self.columns_, self._column_numbers) for nodes, _ in found]
         self.formulas_ = [feature.with_digits_for(rows.X, feature(rows.X) + 1) for feature in features]
         return self._adopt([r2 for _, r2 in found])

@@ -67,7 +67,7 @@ def fit_by_group(
         values = min(trials, key=lambda each: some.losses(each).sum())
     if len(some.groups) < len(fit.groups):
         values = spread(fit, values[:: SAMPLED_GROUPS // 8], is_own)
-    for at in np.flatnonzero(fit.losses(values) == np.inf):
+    for at in np.flatnonzero(fit.losses(values) == np.inf).tolist():
         raise ValueError(
             f"The formula is not finite on every row of the group {labels[at]!r}; try another start"
         )

@@ -60,7 +60,7 @@ class Template(NamedTuple):
             while ends[starts[-1]] < ends[at]:
                 starts.append(ends[starts[-1]])
             outer.append(len(columns) + len(numbers) + len(calls))
-            calls.append(Call(unknown.index(function), tuple(nodes[start : ends[start]] for start in starts)))  # type: ignore[arg-type]
+            calls.append(Call(unknown.index(function), tuple(nodes[start : ends[start]] for start in starts)))
             at = ends[at]
         return cls(tuple(outer), len(columns), numbers, tuple(arities), tuple(calls))
 

@@ -60,12 +60,12 @@ class GroupViews:
         pivot, criterion = self._pivot(turn), self._criterion(known if turn else [])
         forms = {each.form: each.nodes for each in filter(None, map(self._grammar.candidate, found))}
         solutions = [
-            *[criterion.solution(*each.parts, each.numbers) for each in known],
+            *[criterion.solution(each.parts[0], each.numbers) for each in known],
             *criterion.fitted([*forms.values()], pivot),
         ]
         criterion = self._criterion(sorted(solutions, key=lambda each: each.length))
-        new = [criterion.solution(*each.parts, each.numbers) for each in solutions]
-        solutions, tried = survivors([*new, *criterion.shared(new)]), set()
+        new = [criterion.solution(each.parts[0], each.numbers) for each in solutions]
+        solutions, tried = survivors([*new, *criterion.shared(new)]), set[tuple]()
         while (best := solutions[0]).form not in tried and len(tried) < PRUNINGS:
             tried.add(best.form)
             nodes, rows = of_group(best, pivot), criterion.objectives[pivot]

@@ -80,7 +80,7 @@ class TemplateViews:
         solutions = survivors(
             [*solutions, *criterion.solutions([each[:2] for each in solutions], solutions[0])]
         )
-        tried = set()
+        tried = set[tuple]()
         while (best := solutions[0]).form not in tried and len(tried) < PRUNINGS:
             tried.add(best.form)
             solutions = survivors([*solutions, *criterion.solutions(self._neighbours(best), best)])

@@ -88,5 +88,7 @@ def _member(criterion: GroupCriterion, solution: Solution, groups: Groups) -> Gr
 def _with_few_digits(fit: GlobalFit, values: Values, is_own: Mask) -> Values:
     """The shared values, which stand in the formula, with no more digits than keep every group's fit."""
     most = fit.shares(values) * (1 + 1e-4) + 1e-28
-    trials = (np.where(is_own, values, rounded(values[0].tolist(), digits)) for digits in range(2, 16))
+    trials = (
+        np.where(is_own, values, np.array(rounded(values[0].tolist(), digits))) for digits in range(2, 16)
+    )
     return next((trial for trial in trials if (fit.shares(trial) <= most).all()), values)

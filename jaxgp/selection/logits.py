@@ -68,7 +68,7 @@ class Calibration:
         )
         lines, means, sizes = self._standardized(values.T)
         model = Softmax(np.column_stack([np.ones(len(lines)), lines]), self._weights)
-        is_open = np.tile([True, *lines.any(axis=0)], (count, 1))
+        is_open = np.tile(np.append(True, lines.any(axis=0)), (count, 1))
         is_open[0] &= count > 2
 
         def formula(coefficients: np.ndarray) -> Term:

@@ -68,7 +68,7 @@ def best_sharing(fit: GlobalFit, values: Values, inflation: float = 1.0) -> Shar
             new := described(fit, fit.together(start, is_own, _STOP), is_own, inflation)
         ).length < best.length:
             best = new
-        elif len(refused := [*refused, at]) == REFUSALS:
+        elif len(refused := [*refused, int(at)]) == REFUSALS:
             break
     return best
 

@@ -62,7 +62,7 @@ def read_table(
     named, drop, weighing = _listed(None if callable(columns) else columns), _listed(drop), _listed(weight)
     if not (named or columns is None or callable(columns)):
         raise ValueError("columns is empty; name at least one, or leave it out to use all")
-    targets, labels = _listed(target if isinstance(target, list | tuple) else [target]), _listed(labels)
+    targets, labels = _listed(target), _listed(labels)
     with open_cells(path, [*targets, *named, *weighing, *drop, *labels], sheet, encoding) as cells:
         features, others = _places(cells.names, targets, named, drop, weighing)
         if callable(columns) and not (features := [at for at in features if columns(cells.names[at])]):
