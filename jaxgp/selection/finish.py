@@ -135,6 +135,8 @@ def _polished(criterion: Criterion, formulas: list[Nodes], steps: int, tolerance
 def _adopted(criterion: Criterion, formulas: list[Nodes], fitted: Population) -> list[Nodes]:
     """The fitted formulas. An exact one keeps its own numbers, which also suit its smallest values."""
     new = [nodes if criterion.is_exact(nodes) else unpacked(fitted, at) for at, nodes in enumerate(formulas)]
+    if shapes := criterion.grammar.rules.shapes:  # so does one that the fit would carry over a bound
+        new = [nodes if shapes.hold(nodes) else old for nodes, old in zip(new, formulas, strict=True)]
     return _simplified(criterion.grammar, new)
 
 
