@@ -68,7 +68,8 @@ class Search:
         def watch(generation: int, state: Any, report: Report) -> bool | None:
             def describe() -> str:
                 best = Formula(tuple(self._strategy.best(state)[-1]), self._table.columns)
-                return f"step {generation}, loss {report.best_loss:.4g}: {best.with_digits_for(*sample).rounded()}"
+                shown = best.with_digits_for(*sample).rounded()
+                return f"step {generation}, loss {report.best_loss:.4g}: {shown}"
 
             self._history.append(np.array(report[:3], float))
             show(describe)

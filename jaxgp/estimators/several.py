@@ -98,7 +98,7 @@ class MultiRegressor(StructuredRegressor):
         return Summary.stacked([each.summary().about(name) for name, each in self._by_target()])
 
     def plot(self, X: Any, y: Any, index: int | None = None) -> Any:
-        """A matplotlib figure of the fit on these rows, its residuals and the front; or one for each target."""
+        """A matplotlib figure of the fit on these rows, its residuals and the front; one for each target."""
         if "estimators_" not in vars(self):
             return super().plot(X, y, index)
         return [each.plot(X, target, index) for each, target in self._paired(y)]

@@ -14,7 +14,7 @@ from jaxgp_kernels.losses import SQUARED
 MOST_CELLS = 20_000_000
 """Groups times the square of the parameters."""
 SAMPLED_GROUPS, RESTARTS = 64, 3
-"""On so many groups the shared values are first sought; and so many poor fits get a multi-start of their own."""
+"""Groups on which the shared values are first sought; and poor fits that get a multi-start of their own."""
 _ROUGH, _FINE = Stop(50, 1e-6), Stop(200, 1e-14)
 
 

@@ -18,7 +18,7 @@ RIDGES = 10 ** np.arange(2, -4.1, -0.5)
 """To try, on standardized terms."""
 RIDGE_COST = 0.5
 """Nats for each e-fold by which a ridge is weaker, since a few rows decide the leave-one-out loss."""
-NEWTON_STEPS, SWEEPS = 40, 2
+NEWTON_STEPS, SWEEPS, MIXED_ROWS = 40, 2, 2000
 
 
 class Softmax(NamedTuple):
@@ -33,6 +33,16 @@ class Softmax(NamedTuple):
 
     def chances(self, coefficients: Coefficients) -> Chances:
         return softmax(self.terms @ coefficients.T, axis=1)
+
+    def mixed(self) -> "Softmax":
+        """Made-up rows between pairs of a small table's, too few of which lie where the classes meet."""
+        if (rows := len(self.weights)) >= MIXED_ROWS:
+            return self
+        rng, count, total = np.random.default_rng(0), min(MIXED_ROWS, 5 * rows), self.weights.sum()
+        first, second = self.terms[rng.choice(rows, (2, count), p=self.weights / total)]
+        return Softmax(
+            first + rng.uniform(0, 0.5, (count, 1)) * (second - first), np.full(count, total / count)
+        )
 
     def fit(self, targets: Chances, start: Coefficients, is_free: Mask, ridge: float = 1e-7) -> Coefficients:
         """By Newton's method. Coefficients that are not free are 0."""

@@ -18,7 +18,7 @@ from jaxgp.selection.neighbours import neighbours
 from jaxgp.selection.solutions import LAW_SHARE, Solution, survivors
 
 JUDGED_GROUPS, JUDGED_ROWS, FEWEST_ROWS = 16, 2048, 6
-"""Forms are compared on the largest groups, and on so many rows in all. A group needs the last to take part."""
+"""Forms are compared on the largest groups and on so many rows in all. A group needs the last to count."""
 COMPANIONS, COMPANION_ROWS = 4, 128
 PRUNINGS = 6
 """How often after a turn the best form may give way to a neighbour."""

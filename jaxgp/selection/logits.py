@@ -17,7 +17,7 @@ from jaxgp.selection.grammar import Grammar
 MOST_COEFFICIENTS, MOST_COLUMNS = 400, 100
 """Of a linear model. Past either, only the columns that differ most between the classes take part."""
 PRICE_SHARE, MOST_PRICE = 0.01, 2.0
-"""A term must save this share of the whole log loss, or so many nats and the logarithm of its rivals' count."""
+"""A term must save this share of the log loss, or so many nats and the logarithm of its rivals' count."""
 
 
 class Logits(NamedTuple):
@@ -83,7 +83,8 @@ class Calibration:
 
         reference, loss = model.reference(self._labels, is_open)
         price = min(PRICE_SHARE * loss, MOST_PRICE + math.log(is_open.shape[1]))
-        found = model.projection(targets := model.chances(reference), is_open, is_allowed, price)
+        mixed, targets = model.mixed(), model.chances(reference)
+        found = mixed.projection(mixed.chances(reference), is_open, is_allowed, price)
         formulas = [grammar.spell_freely(formula(line)) for line in found[count == 2 :]]
         return Logits(list(map(self._with_few_digits, formulas)), loss + model.loss(found, targets) + cost)
 
