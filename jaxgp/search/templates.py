@@ -11,7 +11,7 @@ from jaxgp.formulas.nodes import Exact, Nodes, columns_of, distinct, subtree_end
 from jaxgp.problem.noise import looks_random
 from jaxgp.problem.template import Template
 from jaxgp.selection.evidence import Evidence
-from jaxgp.selection.grammar import Grammar, node_cost
+from jaxgp.selection.grammar import Grammar
 from jaxgp.selection.neighbours import neighbours
 from jaxgp.selection.solutions import LAW_SHARE, LEADERS, Solution, survivors
 from jaxgp.selection.template_criterion import Draft, TemplateCriterion, replaced
@@ -21,8 +21,6 @@ from jaxgp_kernels.operators import OPERATORS
 PRUNINGS = 12
 """How often after a turn the best solution may give way to a neighbour."""
 START_ROWS, START_ROUNDS = 128, 2
-PLAIN_COST = 8
-"""Functions this cheap that leave only noise need no second opinion."""
 _PLUS, _TIMES = OPERATORS["+"], OPERATORS["*"]
 
 
@@ -95,9 +93,7 @@ class TemplateViews:
         is_random = all(
             looks_random(plain.X[:, view], errors) for view in [columns[:6], *[[at] for at in columns]]
         )
-        if not (is_random and plain.error(nodes) < LAW_SHARE * plain.total_error):
-            return 2
-        return int(max(sum(map(node_cost, body)) for body in solution.parts) > PLAIN_COST)
+        return 0 if is_random and plain.error(nodes) < LAW_SHARE * plain.total_error else 2
 
     def finished(self, solutions: list[Solution]) -> list[TemplateMember]:
         return finish_template(self._criterion, solutions)

@@ -74,9 +74,7 @@ class Turns:
         self._state, report = self._inner.step(key, self._state)
         self._steps += 1
         most_steps = self._first_steps + min(self._turn // views.count, 2) * MORE_STEPS
-        # A later turn starts from what the first one stalled at, and is there to look further.
-        may_stall = self._turn < views.count or self._steps >= FIRST_STEPS
-        is_over = bool(report.is_solved or (report.is_stalled and may_stall))
+        is_over = bool(report.is_solved or report.is_stalled)
         if not (is_over or self._steps >= most_steps or time.monotonic() >= self._view.deadline):
             return Report(self.solutions[0].loss, math.nan, report.diversity)
         self.close()
