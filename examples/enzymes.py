@@ -10,7 +10,9 @@ rate = np.repeat([2, 5, 3, 9, 14], 16) * assays.S / (2 + assays.S)
 rate += np.random.default_rng(0).normal(0, 0.03, len(rate))
 is_known = assays.enzyme != "E"
 
-model = SymbolicRegressor(group_by="enzyme", random_state=0).fit(assays[is_known], rate[is_known])
+model = SymbolicRegressor(group_by="enzyme", generations=10, random_state=0).fit(
+    assays[is_known], rate[is_known]
+)
 model.fit_groups(assays[~is_known], rate[~is_known])
 print(model.summary())
 model.plot(assays, rate).savefig("enzymes.png")
