@@ -141,7 +141,7 @@ def spoil(column, value):
         ((X, np.ma.masked_greater(ENERGY, 0)), "NaN in the target y, row 0"),
         ((FRAME.set_axis(["a", 1, "b"], axis=1), ENERGY), "label 1 is not text"),
         ((X, ENERGY[:5]), "80 rows, but the target y has 5"),
-        ((X, X), "must be one column"),
+        ((X, np.ones((len(X), 2, 2))), "must be one column"),
         ((X, ENERGY * 1e200), "rescale it"),
         ((X[:0], ENERGY[:0]), "table is empty"),
         ((X[:, 0], ENERGY), "Expected 2D array"),
