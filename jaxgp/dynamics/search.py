@@ -1,0 +1,191 @@
+"""The search: rebuild one equation at a time by linear regression, and judge whole systems by simulation."""
+
+import contextlib
+import itertools
+import math
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from jaxgp.dynamics.dictionary import Dictionary
+from jaxgp.dynamics.editing import simplified, widened
+from jaxgp.dynamics.integral_form import IntegralForm
+from jaxgp.dynamics.likelihood import Likelihood
+from jaxgp.dynamics.proposing import Proposal, Regression
+from jaxgp.dynamics.series import Series
+from jaxgp.dynamics.shooting import Fit, Shooting
+from jaxgp.dynamics.system import Factor, Flow, System
+from jaxgp.formulas.nodes import Exact
+
+
+@dataclass(frozen=True)
+class Settings:
+    patience: int = 12
+    """Rounds without a better system after which the search ends. A round rebuilds each equation once."""
+    exact_patience: int = 4
+    """The same, once the data are followed exactly."""
+    most_rounds: int = 60
+    proposals: int = 14
+    """How many of a regression's best are simulated, besides the best of each size."""
+    first_proposals: int = 8
+    """How many of each size, at the outset."""
+    margin: float = 10.0
+    """Nats behind the best within which a system is still of interest."""
+    elite: int = 24
+    """The systems that are fitted again when the noise or the segments change."""
+    best_parent: float = 0.6
+    """How often the best system is the one to be rebuilt."""
+    temperature: float = 3.0
+    """Of the draw among the others."""
+    most_growth: float = 100.0
+    """A segment over which a change of the start grows by more, as in chaos, is too long to fit."""
+    error_growth: float = 1.6
+    """Segments are joined only if the squared error grows by less: else the system is not right yet."""
+
+
+SETTINGS = Settings()
+
+
+class Search:
+    def __init__(
+        self, series: Series, dictionary: Dictionary, max_terms: int, seed: int, deadline: float = math.inf
+    ) -> None:
+        self.series, self.dictionary, self.max_terms, self.deadline = series, dictionary, max_terms, deadline
+        self._rng, self._tried = np.random.default_rng(seed), set[tuple]()
+        velocities = [
+            Flow.into(state, series.states, (Factor("x", (state + series.measured,)),), Exact(1))
+            for state in range(series.unknown[0])
+        ]
+        self._known = System(tuple(velocities), series.states, series.width)
+        self.shooting = Shooting(series, Likelihood.even(series), series.short_segments())
+        self.fits = self.shooting.fitted([self._known], [series.smooth[:, : series.states]])
+        """The best first."""
+
+    def rounds(self) -> Iterator[Fit]:
+        """The best system after each."""
+        self._start()
+        stalled = 0
+        for number in range(SETTINGS.most_rounds):
+            self._reframe()
+            yield (best := self.fits[0])
+            patience = SETTINGS.exact_patience if self.shooting.likelihood.is_exact else SETTINGS.patience
+            if stalled >= patience:
+                return
+            for state in self.series.unknown:
+                if time.monotonic() >= self.deadline:
+                    return
+                with contextlib.suppress(np.linalg.LinAlgError):  # a parent may be too wild to linearize
+                    self._rebuild(self._parent(), state, number)
+            parent = self._parent()
+            self._judge(widened(parent.system, self.series, self.dictionary), parent.path)
+            stalled = 0 if self.fits[0].score < best.score - 0.5 else stalled + 1
+
+    def _start(self) -> None:
+        """Each equation by itself, on the smooth curve. Its rivals are tried beside the best of the others."""
+        form, choices = IntegralForm.on_smooth_curve(self.shooting, self._known), []
+        for state in self.series.unknown:
+            regression = self._regression(form, self._known, state, is_coupled=False)
+            sizes = list(regression.proposals([], self.max_terms))
+            ranked = sorted(proposal for size in sizes for proposal in size[: SETTINGS.first_proposals])
+            choices.append([regression.system(picks).flows[len(self._known.flows) :] for _, picks in ranked])
+        best = [flows[0] for flows in choices]
+        mixes = [[*best[:at], new, *best[at + 1 :]] for at, flows in enumerate(choices) for new in flows]
+        self._judge(
+            (
+                self._known.with_flows(itertools.chain(self._known.flows, *mix))
+                for mix in [*mixes, *zip(*choices, strict=False)]
+            ),
+            self.series.smooth[:, : self.series.states],
+        )
+
+    def _parent(self) -> Fit:
+        if self._rng.random() < SETTINGS.best_parent:
+            return self.fits[0]
+        ranks = np.arange(min(len(self.fits), SETTINGS.elite))
+        return self.fits[np.argmin(np.log1p(ranks) / SETTINGS.temperature - self._rng.gumbel(size=len(ranks)))]
+
+    def _rebuild(self, parent: Fit, state: int, number: int) -> None:
+        """Large-neighbourhood search: one equation loses some of its terms or all, and gets the best others."""
+        is_coupled, system = number % 3 != 1, parent.system
+        if number % 6 == 1:
+            form: IntegralForm | None = IntegralForm.on_smooth_curve(self.shooting, self._known)
+        else:
+            form = IntegralForm.on_simulation(self.shooting, parent, system if is_coupled else self._known)
+        if form is None:
+            return
+        regression = self._regression(form, system, state, is_coupled)
+        own = [regression.entries.products.index(product) for product in system.products_in(state)]
+        sizes = list(regression.proposals([], min(len(own) + 2, self.max_terms)))
+        for lost in (1, 2) if len(own) > 1 else ():
+            kept = self._rng.permutation(own)[min(lost, len(own) - 1) :].tolist()
+            sizes += regression.proposals(kept, min(lost + 1, self.max_terms - len(kept)))
+
+        def untried(proposals: Iterable[Proposal], count: int) -> Iterator[System]:
+            new = (picks for _, picks in proposals if self._is_new(regression.system(picks, [1.0] * len(picks))))
+            return map(regression.system, itertools.islice(new, count))
+
+        systems = list(untried(sorted(itertools.chain(*sizes)), SETTINGS.proposals))
+        systems += [new for size in sizes for new in untried(size[:3], 1)]
+        self._fit(systems, [parent.path] * len(systems))
+
+    def _regression(self, form: IntegralForm, system: System, state: int, is_coupled: bool) -> Regression:
+        entries = self.dictionary.drawn(state, system, form.columns, self._rng)
+        return Regression(form, entries, system, state, self.shooting.likelihood, is_coupled)
+
+    def _is_new(self, system: System) -> bool:
+        """True only once for each form."""
+        is_new = system.form not in self._tried
+        self._tried.add(system.form)
+        return is_new
+
+    def _judge(self, systems: Iterable[System], path: np.ndarray) -> None:
+        systems = list(filter(self._is_new, systems))
+        self._fit(systems, [path] * len(systems))
+
+    def _fit(self, systems: list[System], paths: list[np.ndarray]) -> None:
+        """And then the simpler forms that their fits suggest."""
+        while systems:
+            fits = self.shooting.fitted(systems, paths, self.fits[0].score, self.deadline)
+            self.fits = _ranked([*self.fits, *fits])
+            bar, systems, paths = self.fits[0].score + SETTINGS.margin, [], []
+            for fit in fits:
+                steps = list(simplified(fit)) if fit.misfit < self.fits[0].misfit + 3 * SETTINGS.margin else []
+                for score, system in steps[-1:] + steps[:1]:
+                    if score < bar and self._is_new(system):
+                        systems, paths = [*systems, system], [*paths, fit.path]
+
+    def _reframe(self) -> None:
+        """Take the noise from the best system's errors, and make the segments as long as it can follow."""
+        shooting, best = self.shooting, self.fits[0]
+        if (likelihood := Likelihood.around(self.series, best.path)).differs_from(shooting.likelihood):
+            shooting = Shooting(self.series, likelihood, shooting.begins)
+            best = next(iter(shooting.fitted([best.system], [best.path])), best)
+        shooting, best = lengthened(shooting, best, SETTINGS.error_growth, self.deadline)
+        if shooting is not self.shooting:
+            systems = [best.system, *[fit.system for fit in self.fits[1 : SETTINGS.elite]]]
+            if fits := shooting.fitted(systems, [best.path] * len(systems), deadline=self.deadline):
+                self.shooting, self.fits = shooting, _ranked(fits)
+                self._tried = {fit.system.form for fit in fits}
+
+
+def lengthened(shooting: Shooting, fit: Fit, error_growth: float, deadline: float) -> tuple[Shooting, Fit]:
+    """With segments joined in pairs for as long as the system follows them, and its fit there."""
+    series, likelihood = shooting.series, shooting.likelihood
+    while fit.growth < SETTINGS.most_growth and time.monotonic() < deadline:
+        count = np.cumsum(shooting.begins)
+        is_even = (count - np.maximum.accumulate(count * series.is_first)) % 2 == 0
+        if np.array_equal(begins := shooting.begins & is_even, shooting.begins):
+            break
+        longer = Shooting(series, likelihood, begins)
+        fits = longer.fitted([fit.system], [fit.path], deadline=deadline)
+        most = fit.misfit + likelihood.evidence.sum() / 2 * math.log(error_growth)
+        if not fits or fits[0].misfit > most or fits[0].growth > SETTINGS.most_growth:
+            break
+        shooting, fit = longer, fits[0]
+    return shooting, fit
+
+
+def _ranked(fits: list[Fit]) -> list[Fit]:
+    return sorted(fits, key=lambda fit: fit.score)[: 4 * SETTINGS.elite]

@@ -1,0 +1,143 @@
+"""Measured trajectories, laid end to end."""
+
+import functools
+import itertools
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float
+from scipy.interpolate import CubicSpline, PPoly
+
+from jaxgp.dynamics import prior
+from jaxgp.dynamics.smoothing import smoothed
+
+INTERPOLATIONS = ["auto", "cubic", "linear", "hold"]
+NODES = 3
+"""Quadrature nodes between two rows."""
+SHORT_SEGMENT, GAP = 10, 4.5
+"""The rows of a first segment, and how many times longer than those near it a step must be to end one."""
+RESOLVED = 0.03
+"""The mean square change from row to row, as a share of the variance, up to which rows may be skipped."""
+WINDOWS = 8
+
+
+class Trajectory(NamedTuple):
+    t: Float[np.ndarray, " rows"]
+    X: Float[np.ndarray, "rows measured"]
+    inputs: Float[np.ndarray, "rows inputs"]
+
+    def rows(self, kept: slice) -> "Trajectory":
+        return Trajectory(self.t[kept], self.X[kept], self.inputs[kept])
+
+
+def interpolated(t: np.ndarray, inputs: np.ndarray, interpolation: str) -> PPoly:
+    """The inputs between their times, as cubics. "auto" holds those that mostly stay level."""
+    cubics, steps = np.zeros((4, len(t) - 1, inputs.shape[1])), np.diff(inputs, axis=0)
+    cubics[3] = inputs[:-1]
+    for column, values in enumerate(inputs.T):
+        if interpolation == "linear":
+            cubics[2, :, column] = steps[:, column] / np.diff(t)
+        elif interpolation == "cubic" or (interpolation == "auto" and np.mean(steps[:, column] == 0) < 0.5):
+            cubics[:, :, column] = CubicSpline(t, values).c
+    return PPoly(cubics, t)
+
+
+class Times(NamedTuple):
+    """Times at which to simulate, in the kernel's form."""
+
+    widths: Float[np.ndarray, " times"]
+    inputs: Float[np.ndarray, "times 4 inputs"]
+
+
+class Series:
+    """The states are the measured columns, and then at `order` 2 their velocities, which are hidden."""
+
+    def __init__(self, trajectories: Sequence[Trajectory], order: int, interpolation: str) -> None:
+        self.trajectories, self.order, self.interpolation = trajectories, order, interpolation
+        self.t, self.X, self.inputs = map(np.concatenate, zip(*trajectories, strict=True))
+        self.rows, self.measured = self.X.shape
+        self.states = order * self.measured
+        self.width = self.states + self.inputs.shape[1]
+        self.unknown = range(self.states - self.measured, self.states)
+        """The states whose equations are to be found."""
+        self.is_first = np.concatenate([np.arange(len(t)) == 0 for t, _, _ in trajectories])
+        self._drives = [interpolated(t, inputs, interpolation) for t, _, inputs in trajectories]
+        self._splines = [[smoothed(t, x) for x in X.T] for t, X, _ in trajectories]
+        self.smooth = self.smooth_at(np.ones(1))[:, 0]
+        """The columns on each row."""
+        sizes = np.abs(self.smooth[:, : self.states]).max(axis=0)
+        self.scales = np.maximum(self.smooth[:, : self.states].std(axis=0), 1e-3 * sizes) + (sizes == 0)
+        self.is_positive = list(map(prior.is_positive, self.smooth.T))
+        self.times = self._times(np.ones(1))
+
+    @functools.cached_property
+    def fine_times(self) -> Times:
+        """For each row, the nodes since the row before, and then itself."""
+        return self._times(np.append(_MIDPOINTS, 1))
+
+    @functools.cached_property
+    def on_nodes(self) -> tuple[Float[np.ndarray, "rows nodes columns"], np.ndarray]:
+        """The smooth columns on the nodes, and the slopes of the states."""
+        return self.smooth_at(_MIDPOINTS), self.smooth_at(_MIDPOINTS, 1)[..., : self.states]
+
+    def smooth_at(self, shares: np.ndarray, slope: int = 0) -> Float[np.ndarray, "rows shares columns"]:
+        """The columns or their slopes, at some shares of the way to each row from the one before."""
+        parts = []
+        for (t, _, _), splines, drive in zip(self.trajectories, self._splines, self._drives, strict=True):
+            at = _between(t, shares)
+            states = [spline(at, slope + nu) for nu in range(self.order) for spline in splines]
+            parts.append(np.concatenate([np.stack(states, -1), drive(at, slope)], -1))
+        return np.concatenate(parts)
+
+    def short_segments(self) -> Bool[np.ndarray, " rows"]:
+        """Where each begins. They end at gaps, across which the smooth curve is only a guess."""
+        widths = self.times.widths
+        nearby = np.lib.stride_tricks.sliding_window_view(np.pad(widths, 4, "reflect"), 9)
+        ends = [*np.flatnonzero(self.is_first | (widths > GAP * np.median(nearby, axis=1))), self.rows]
+        begins = np.zeros(self.rows, bool)
+        for first, end in itertools.pairwise(ends):
+            count = max((end - first) // (SHORT_SEGMENT * self.order), 1)
+            begins[np.linspace(first, end, count, endpoint=False).astype(int)] = True
+        return begins
+
+    def _times(self, shares: np.ndarray) -> Times:
+        parts = []
+        for (t, _, _), drive in zip(self.trajectories, self._drives, strict=True):
+            at = _between(t, shares).ravel()
+            before = np.append(at[0], at[:-1])
+            parts.append((at - before, np.stack([drive(before, nu) / math.factorial(nu) for nu in range(4)], 1)))
+        return Times(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+_MIDPOINTS = (np.arange(NODES) + 0.5) / NODES
+
+
+def _between(t: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    return t[:, None] - np.diff(t, prepend=t[0])[:, None] * (1 - shares)
+
+
+def sampled(trajectories: Sequence[Trajectory], most: int) -> Sequence[Trajectory]:
+    """About `most` rows at most: every few, as far as that still shows the motion, and then in windows."""
+
+    def change(stride: int) -> np.ndarray:
+        steps = np.concatenate([table[stride:] - table[:-stride] for table in tables])
+        return np.mean(steps**2, axis=0) / (np.concatenate(tables).var(axis=0) + 1e-300)
+
+    tables, stride = [np.hstack(trajectory[1:]) for trajectory in trajectories], 1
+    rows, shortest = sum(map(len, tables)), min(map(len, tables))
+    while rows > most * stride and shortest > 4 * SHORT_SEGMENT * stride:
+        if (change(2 * stride) - change(1)).max() > RESOLVED:
+            break
+        stride *= 2
+    thinned = [trajectory.rows(slice(None, None, stride)) for trajectory in trajectories]
+    if (rows := sum(len(t) for t, _, _ in thinned)) <= most:
+        return thinned
+    windows = [
+        trajectory.rows(slice(part[0], part[-1] + 1))
+        for trajectory in thinned
+        for part in np.array_split(range(len(trajectory.t)), max(WINDOWS * len(trajectory.t) // most, 1))
+    ]
+    picks = np.linspace(0, len(windows) - 1, max(len(windows) * most // rows, 1))
+    return [windows[round(at)] for at in picks]

@@ -1,0 +1,170 @@
+"""A system of equations as a set of flows, each of which feeds or drains one state or several."""
+
+import functools
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxgp.dynamics import prior
+from jaxgp.formulas.nodes import Exact, Nodes
+from jaxgp_kernels.operators import OPERATORS
+
+_PLUS, _MINUS, _TIMES = (OPERATORS[name] for name in "+-*")
+
+
+class Factor(NamedTuple):
+    """Equal factors of a system share their numbers."""
+
+    shape: str
+    columns: tuple[int, ...]
+    numbers: tuple[float, ...] = ()
+
+    @property
+    def form(self) -> tuple:
+        return self.shape, self.columns, tuple(map(_if_exact, self.numbers))
+
+    def nodes(self, numbers: Sequence[float | int] | None = None) -> Nodes:
+        leaves = (*self.columns, *(self.numbers if numbers is None else numbers))
+        return tuple([leaves[n] if type(n) is int else n for n in prior.parsed(self.shape).nodes])
+
+
+Product = tuple[Factor, ...]
+"""In sorted order."""
+
+
+def form_of(product: Product) -> tuple:
+    return tuple([factor.form for factor in product])
+
+
+class Flow(NamedTuple):
+    """Adds `signs[i] * rate * product` to the slope of state `i`. The first sign that is not 0 is 1."""
+
+    product: Product
+    rate: float
+    signs: tuple[int, ...]
+
+    @classmethod
+    def into(cls, state: int, states: int, product: Product, rate: float) -> "Flow":
+        return cls(product, rate, tuple([int(at == state) for at in range(states)]))
+
+    def with_signs(self, signs: Sequence[int]) -> "Flow":
+        first = next(filter(None, signs), 0)
+        return Flow(self.product, type(self.rate)(first * self.rate), tuple([first * sign for sign in signs]))
+
+
+@dataclass(frozen=True, eq=False)
+class System:
+    flows: tuple[Flow, ...]
+    states: int
+    width: int
+    """The number of columns: the states, and then the inputs."""
+
+    def with_flows(self, flows: Iterable[Flow]) -> "System":
+        """Flows that differ only in the states that they change are made one."""
+        merged: dict[tuple, Flow] = {}
+        for flow in (flow for flow in flows if flow.rate):
+            key = flow.product, abs(flow.rate), type(flow.rate)
+            if (twin := merged.get(key)) and not np.any(np.multiply(twin.signs, flow.signs)):
+                sign = 1 if twin.rate == flow.rate else -1
+                merged[key] = twin.with_signs([a + sign * b for a, b in zip(twin.signs, flow.signs, strict=True)])
+            else:
+                merged[(*key, len(merged)) if twin else key] = flow
+        return System(tuple(merged.values()), self.states, self.width)
+
+    def without(self, state: int) -> "System":
+        """With nothing in one equation."""
+        return self.with_flows(
+            flow.with_signs([*flow.signs[:state], 0, *flow.signs[state + 1 :]]) for flow in self.flows
+        )
+
+    def products_in(self, state: int) -> list[Product]:
+        return [flow.product for flow in self.flows if flow.signs[state]]
+
+    @functools.cached_property
+    def factors(self) -> list[Factor]:
+        return list(dict.fromkeys([factor for flow in self.flows for factor in flow.product]))
+
+    @functools.cached_property
+    def form(self) -> tuple:
+        """Everything but the values of the fitted numbers."""
+        return tuple(sorted([(form_of(f.product), _if_exact(f.rate), f.signs) for f in self.flows]))
+
+    @functools.cached_property
+    def parameters(self) -> np.ndarray:
+        """The fitted numbers: the rates, and then those of the factors."""
+        numbers = [flow.rate for flow in self.flows] + [n for factor in self.factors for n in factor.numbers]
+        return np.array([number for number in numbers if type(number) is not Exact])
+
+    def with_parameters(self, parameters: Iterable[float]) -> "System":
+        """Those that are `Exact` are no longer fitted."""
+        rates, numbers = self._filled(parameters)
+        new = {factor: factor._replace(numbers=numbers[factor]) for factor in self.factors}
+        flows = [
+            Flow(tuple([new[factor] for factor in flow.product]), rate, flow.signs)
+            for flow, rate in zip(self.flows, rates, strict=True)
+        ]
+        return System(tuple(flows), self.states, self.width)
+
+    @functools.cached_property
+    def equations(self) -> list[Nodes]:
+        """The slope of each state. Their integers count the columns and then the parameters."""
+        rates, numbers = self._filled(range(self.width, self.width + len(self.parameters)))
+        sums: list[Nodes] = [()] * self.states
+        for flow, rate in zip(self.flows, rates, strict=True):
+            parts = [factor.nodes(numbers[factor]) for factor in flow.product]
+            term = functools.reduce(lambda a, b: (_TIMES, *a, *b), [*parts, (rate,)])
+            for state, sign in enumerate(flow.signs):
+                if sign > 0:
+                    sums[state] = (_PLUS, *sums[state], *term) if sums[state] else term
+                elif sign:
+                    sums[state] = (_MINUS, *(sums[state] or [Exact(0)]), *term)
+        return [nodes or (Exact(0),) for nodes in sums]
+
+    def cost(self, is_positive: Sequence[bool]) -> float:
+        """The prior's, in nats. `is_positive` tells which columns are."""
+        total, products, shapes = 0.0, set[Product](), set[str]()
+        for product, rate, signs in self.flows:
+            states = [state for state, sign in enumerate(signs) if sign]
+            own = min([product_cost(product, state, self.width, shapes) for state in states])
+            total += min(own, prior.SAME_TERM) if product in products else own
+            total += prior.UNIT_RATE if type(rate) is Exact else prior.NUMBER
+            total += prior.SAME_FLOW * (len(states) - 1)
+            columns = {column for factor in product for column in factor.columns}
+            if all(is_positive[column] for column in columns):
+                drained = [state for state in states if signs[state] * rate < 0 and is_positive[state]]
+                total += prior.OVERDRAFT * len(set(drained) - columns)
+            products.add(product)
+            shapes.update([factor.shape for factor in product])
+        for factor in self.factors:
+            for letter, number in zip(prior.parsed(factor.shape).letters, factor.numbers, strict=True):
+                if not prior.NUMBERS[letter].low < number < prior.NUMBERS[letter].high:
+                    return np.inf
+                total += prior.WHOLE_NUMBER if type(number) is Exact else prior.NUMBER
+        return total
+
+    def _filled(self, parameters: Iterable) -> tuple[list, dict[Factor, tuple]]:
+        """The rates and each factor's numbers, with the next of `parameters` for each that is fitted."""
+        new = iter(parameters)
+
+        def filled(numbers: Iterable[float]) -> list:
+            return [number if type(number) is Exact else next(new) for number in numbers]
+
+        rates = filled([flow.rate for flow in self.flows])
+        return rates, {factor: tuple(filled(factor.numbers)) for factor in self.factors}
+
+
+def product_cost(product: Product, state: int, width: int, used_shapes: Iterable[str] = ()) -> float:
+    """As a term of the equation of `state`, without its numbers."""
+    total = prior.TERM if product else prior.TERM + prior.CONSTANT
+    for shape, columns, _ in product:
+        cost, _, is_power = prior.SHAPES[shape]
+        is_repeat = shape in used_shapes and (not is_power or prior.parsed(shape).letters)
+        total += (min(cost, prior.SAME_SHAPE) if is_repeat else cost) + prior.naming_cost(columns, state, width)
+    return total
+
+
+def _if_exact(number: float) -> float:
+    """An exact number is never 0."""
+    return number if type(number) is Exact else 0.0
