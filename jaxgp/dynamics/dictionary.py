@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxgp.dynamics import prior
+from jaxgp.dynamics.cost import product_cost, shapes_of
 from jaxgp.dynamics.series import Series
-from jaxgp.dynamics.system import Factor, Product, System, form_of, product_cost
+from jaxgp.dynamics.system import Factor, Product, System, form_of
 from jaxgp.fitting.linear import Lines
 from jaxgp.formulas.evaluation import values_of
 from jaxgp.formulas.nodes import arity
@@ -20,8 +21,6 @@ FORMS, ENTRIES, VARIANTS = 1500, 400, 60
 """The cheapest products that are listed, how many entries are drawn from them, and how many from a system."""
 COPIES = (1, 5, 12)
 """The entries of a form, each with other numbers, by how many numbers it has."""
-DIGITS = 2.5
-"""Roughly what the likelihood will charge for each fitted number."""
 SHUFFLE = 0.7
 """The noise on the costs by which entries are drawn, so that dear ones get their turn."""
 MOST_FACTORS = 3
@@ -43,13 +42,13 @@ class Dictionary:
             for shape in prior.SHAPES
             if all(node in operators for node in prior.parsed(shape).nodes if arity(node))
         }
-        self.varying = [at for at, x in enumerate(series.smooth.T) if np.ptp(x) > 1e-9 * np.abs(x).max()]
+        self.varying = [at for at, x in enumerate(series.columns.T) if np.ptp(x) > 1e-9 * np.abs(x).max()]
         self._factors = [
             Factor(shape, columns)
             for shape, (_, suits, _) in prior.SHAPES.items()
             if suits and shape in self.shapes
             for columns in itertools.combinations(self.varying, prior.parsed(shape).arity)
-            if all(suits(series.smooth[:, column]) for column in columns)
+            if all(suits(series.columns[:, column]) for column in columns)
         ]
         self._cheapest = functools.cache(lambda state: list(itertools.islice(self._by_cost(state), FORMS)))
 
@@ -58,7 +57,7 @@ class Dictionary:
         copies = functools.cache(lambda factor: self._copies(factor, rng))
         value = functools.cache(lambda factor: values_of(factor.nodes(), columns))
         others = system.without(state)
-        shared, shapes = {flow.product for flow in others.flows}, {factor.shape for factor in others.factors}
+        shared, shapes = {flow.product for flow in others.flows}, shapes_of(others.factors)
         cheapest, products = self._cheapest(state), list[Product]()
         for at in np.argsort([cost for cost, _ in cheapest] - SHUFFLE * rng.gumbel(size=len(cheapest))):
             lists = list(map(copies, cheapest[at][1]))
@@ -85,7 +84,7 @@ class Dictionary:
         """With numbers spread over their ranges, as a Latin hypercube."""
         if not (letters := prior.parsed(factor.shape).letters):
             return [factor]
-        count, x = COPIES[len(letters)], self._series.smooth[:, factor.columns[0]]
+        count, x = COPIES[len(letters)], self._series.columns[:, factor.columns[0]]
         numbers = [
             prior.NUMBERS[letter].start(x, (rng.permutation(count) + rng.random()) / count).tolist()
             for letter in letters
@@ -123,7 +122,7 @@ class Dictionary:
 
 
 def _numbers_cost(count: int) -> float:
-    return count * (prior.NUMBER + DIGITS)
+    return count * (prior.NUMBER + prior.DIGITS)
 
 
 def _is_allowed(product: Product) -> bool:

@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxgp.dynamics import prior
+from jaxgp.dynamics.cost import product_cost
 from jaxgp.dynamics.dictionary import Dictionary
 from jaxgp.dynamics.series import Series
 from jaxgp.dynamics.shooting import Fit
-from jaxgp.dynamics.system import Factor, System, product_cost
+from jaxgp.dynamics.system import Factor, System
 from jaxgp.formulas.nodes import Exact
 
 LARGEST_WHOLE = 6
@@ -92,9 +93,9 @@ def _wider(factor: Factor, series: Series, dictionary: Dictionary) -> Iterator[F
         return
     numbers = numbers | dict(zip(prior.parsed(factor.shape).letters, factor.numbers, strict=True))
     (column,), (_, arity, letters), suits = factor.columns, prior.parsed(shape), prior.SHAPES[shape].suits
-    if arity == 1 and suits and suits(series.smooth[:, column]):
+    if arity == 1 and suits and suits(series.columns[:, column]):
         yield Factor(shape, (column,), tuple(numbers[letter] for letter in letters))
     for other in dictionary.varying if arity == 2 else ():
         if other != column:
-            numbers["b"] = float(prior.NUMBERS["b"].start(series.smooth[:, other], np.ones(())))
+            numbers["b"] = float(prior.NUMBERS["b"].start(series.columns[:, other], np.ones(())))
             yield Factor(shape, (column, other), tuple(numbers[letter] for letter in letters))

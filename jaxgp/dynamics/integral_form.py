@@ -9,17 +9,16 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxgp.dynamics.integrating import Integrator, lowered
-from jaxgp.dynamics.series import NODES
+from jaxgp.dynamics.series import NODES, Curve
 from jaxgp.dynamics.shooting import Fit, Shooting
 from jaxgp.dynamics.system import System
 from jaxgp.formulas.evaluation import linearize
 
 
 class IntegralForm:
-    def __init__(
-        self, shooting: Shooting, path: np.ndarray, columns: np.ndarray, slopes: np.ndarray, coupling: System
-    ) -> None:
-        """`path` is on the rows, and `columns` and `slopes` on the nodes. `J` is that of `coupling`."""
+    def __init__(self, shooting: Shooting, curve: Curve, coupling: System) -> None:
+        """`J` is that of `coupling`."""
+        path, columns, slopes = curve
         series, states = shooting.series, shooting.series.states
         self._shooting, self.columns = shooting, columns.reshape(-1, series.width)
         self.slopes = slopes.reshape(-1, states)
@@ -35,22 +34,6 @@ class IntegralForm:
         starts = self._accumulated(shooting.begins[:, None, None] * np.diag(series.scales))
         self._starts = [np.linalg.qr(starts[rows].reshape(-1, states))[0] for rows in shooting.segments]
         self.residual = self._beside_starts(self.residual.reshape(series.rows, -1, 1))[0]
-
-    @classmethod
-    def on_smooth_curve(cls, shooting: Shooting, known: System) -> "IntegralForm":
-        return cls(shooting, shooting.series.smooth, *shooting.series.on_nodes, known)
-
-    @classmethod
-    def on_simulation(cls, shooting: Shooting, fit: Fit, coupling: System) -> "IntegralForm | None":
-        series, likelihood, every = shooting.series, shooting.likelihood, NODES + 1
-        begins, units = np.repeat(shooting.begins, every), np.repeat(likelihood.units, every, axis=0)
-        parameters, starts = fit.system.parameters[None], np.repeat(fit.path[shooting.firsts], every, axis=0)
-        integrate = Integrator(series.fine_times, begins, units, likelihood.tolerance)
-        path = integrate([lowered(fit.system)], parameters, 0 * parameters, starts[None])[0, ..., 0]
-        columns = series.on_nodes[0].copy()
-        columns[..., : series.states] = path.reshape(series.rows, every, -1)[:, :-1]
-        slopes = derivatives(fit.system, columns.reshape(-1, series.width))[0]
-        return cls(shooting, fit.path, columns, slopes, coupling) if np.isfinite(slopes).all() else None
 
     def effects(self, terms: Float[np.ndarray, "terms nodes"], state: int) -> Float[np.ndarray, "terms cells"]:
         """How each term, added to the slope of a state, moves the weighted measurements."""
@@ -73,6 +56,17 @@ class IntegralForm:
             part = moves[rows].reshape(len(basis), -1)
             part -= basis @ (basis.T @ part)
         return moves.reshape(moves.shape[0] * moves.shape[1], -1).T
+
+
+def simulated_curve(shooting: Shooting, fit: Fit) -> Curve:
+    series, likelihood, every = shooting.series, shooting.likelihood, NODES + 1
+    begins, units = np.repeat(shooting.begins, every), np.repeat(likelihood.units, every, axis=0)
+    parameters, starts = fit.system.parameters[None], np.repeat(fit.path[shooting.firsts], every, axis=0)
+    integrate = Integrator(series.fine_times, begins, units, likelihood.tolerance)
+    path = integrate([lowered(fit.system)], parameters, 0 * parameters, starts[None])[0, ..., 0]
+    columns = series.curves[0].columns.copy()
+    columns[..., : series.states] = path.reshape(series.rows, every, -1)[:, :-1]
+    return Curve(fit.path, columns, derivatives(fit.system, columns.reshape(-1, series.width))[0])
 
 
 def derivatives(

@@ -12,7 +12,7 @@ PRECISION = 3e-7
 """Errors below this share of a state's size count as none: a solver's own are about as large."""
 FEWEST_ROWS = 30
 """Errors that are correlated in time count as fewer rows, but as no fewer than this."""
-SOLVER_SHARE, TOLERANCES = 3e-3, (1e-9, 1e-4)
+SOLVER_SHARE, TOLERANCES = 1e-2, (1e-9, 3e-4)
 """The error that a step may make, as a share of the noise, and its limits."""
 LOWEST_KNEE = 1e-4
 """Noise is taken to shrink with a state only down to this share of its spread."""
@@ -70,6 +70,11 @@ class Likelihood(NamedTuple):
     def is_exact(self) -> bool:
         """Whether the path that it was made for leaves hardly any error that counts."""
         return bool(self.floors.min() > 0.1)
+
+    @property
+    def is_noise(self) -> bool:
+        """Whether that path leaves errors that no better system would explain."""
+        return self.is_exact or bool(self.evidence.min() == len(self.units))
 
     def misfit(self, squares: Float[np.ndarray, "... measured"]) -> np.ndarray:
         """In nats, from each state's sum of weighted squared errors. Its variance is fitted too."""

@@ -14,10 +14,18 @@ TERM, CONSTANT = 0.8, 1.2
 """Any term, and on top of that one with no factor."""
 NUMBER = 1.6
 """The sign and rough size of a fitted number. The likelihood charges for its digits."""
+DIGITS = 2.5
+"""Roughly what that comes to, for a guess before the fit."""
 UNIT_RATE, WHOLE_NUMBER = 2.0, 2.6
 """In place of a fitted number: a rate of ±1, or a whole number inside a factor."""
 SAME_FLOW, SAME_TERM = 2.0, 2.2
 """For a term of another equation: with an equal or opposite rate, or before a rate of its own."""
+FAMILY = 2.0
+"""For each kind of shape in a system, other than polynomials. A law is seldom of several kinds."""
+NEXT_TERM = 1.9
+"""The most for a term that is another of its equation times a column, as in `x*(a - b*x - c*y)`."""
+FAR_LEVEL, LEVELS = 2.0, (0.02, 3.0)
+"""For each e-fold by which a half-saturation level lies outside these shares of its column's size."""
 SAME_SHAPE = 1.8
 """The most for a shape that the system has already, on other columns."""
 OWN_COLUMN, OTHER_COLUMN = 0.3, 0.7
@@ -148,6 +156,14 @@ def parsed(shape: str) -> Parsed:
 
 def _slots(nodes: Nodes) -> set[int]:
     return {node for node in nodes if type(node) is int}
+
+
+@functools.cache
+def family(shape: str) -> str:
+    """Empty for a polynomial."""
+    signs = {"sin": "wave", "cos": "wave", "exp": "exp", "tanh": "exp", "log": "log", "k": "saturation"}
+    signs |= dict.fromkeys(["/", "sqrt", "p", "abs"], "power")
+    return next((name for sign, name in signs.items() if sign in shape), "")
 
 
 def naming_cost(columns: tuple[int, ...], state: int, width: int) -> float:

@@ -11,10 +11,10 @@ import numpy as np
 
 from jaxgp.dynamics.dictionary import Dictionary
 from jaxgp.dynamics.editing import simplified, widened
-from jaxgp.dynamics.integral_form import IntegralForm
+from jaxgp.dynamics.integral_form import IntegralForm, simulated_curve
 from jaxgp.dynamics.likelihood import Likelihood
 from jaxgp.dynamics.proposing import Proposal, Regression
-from jaxgp.dynamics.series import Series
+from jaxgp.dynamics.series import Curve, Series
 from jaxgp.dynamics.shooting import Fit, Shooting
 from jaxgp.dynamics.system import Factor, Flow, System
 from jaxgp.formulas.nodes import Exact
@@ -26,10 +26,12 @@ class Settings:
     """Rounds without a better system after which the search ends. A round rebuilds each equation once."""
     exact_patience: int = 4
     """The same, once the data are followed exactly."""
+    short_patience: int = 6
+    """The rounds after which segments are joined, though a better system may yet be found on short ones."""
     most_rounds: int = 60
     proposals: int = 14
     """How many of a regression's best are simulated, besides the best of each size."""
-    first_proposals: int = 8
+    first_proposals: int = 3
     """How many of each size, at the outset."""
     margin: float = 10.0
     """Nats behind the best within which a system is still of interest."""
@@ -60,15 +62,16 @@ class Search:
         ]
         self._known = System(tuple(velocities), series.states, series.width)
         self.shooting = Shooting(series, Likelihood.even(series), series.short_segments())
-        self.fits = self.shooting.fitted([self._known], [series.smooth[:, : series.states]])
+        self.fits = self.shooting.fitted([self._known], [series.curves[0].path])
         """The best first."""
 
     def rounds(self) -> Iterator[Fit]:
         """The best system after each."""
-        self._start()
+        for curve in self.series.curves:
+            self._start(curve)
         stalled = 0
         for number in range(SETTINGS.most_rounds):
-            self._reframe()
+            self._reframe(is_stalled=stalled >= SETTINGS.short_patience)
             yield (best := self.fits[0])
             patience = SETTINGS.exact_patience if self.shooting.likelihood.is_exact else SETTINGS.patience
             if stalled >= patience:
@@ -82,9 +85,9 @@ class Search:
             self._judge(widened(parent.system, self.series, self.dictionary), parent.path)
             stalled = 0 if self.fits[0].score < best.score - 0.5 else stalled + 1
 
-    def _start(self) -> None:
+    def _start(self, curve: Curve) -> None:
         """Each equation by itself, on the smooth curve. Its rivals are tried beside the best of the others."""
-        form, choices = IntegralForm.on_smooth_curve(self.shooting, self._known), []
+        form, choices = IntegralForm(self.shooting, curve, self._known), []
         for state in self.series.unknown:
             regression = self._regression(form, self._known, state, is_coupled=False)
             sizes = list(regression.proposals([], self.max_terms))
@@ -97,7 +100,7 @@ class Search:
                 self._known.with_flows(itertools.chain(self._known.flows, *mix))
                 for mix in [*mixes, *zip(*choices, strict=False)]
             ),
-            self.series.smooth[:, : self.series.states],
+            curve.path,
         )
 
     def _parent(self) -> Fit:
@@ -109,18 +112,15 @@ class Search:
     def _rebuild(self, parent: Fit, state: int, number: int) -> None:
         """Large-neighbourhood search: one equation loses some of its terms or all, and gets the best others."""
         is_coupled, system = number % 3 != 1, parent.system
-        if number % 6 == 1:
-            form: IntegralForm | None = IntegralForm.on_smooth_curve(self.shooting, self._known)
-        else:
-            form = IntegralForm.on_simulation(self.shooting, parent, system if is_coupled else self._known)
-        if form is None:
-            return
+        curve = self.series.curves[1] if number % 6 == 1 else simulated_curve(self.shooting, parent)
+        form = IntegralForm(self.shooting, curve, system if is_coupled else self._known)
         regression = self._regression(form, system, state, is_coupled)
         own = [regression.entries.products.index(product) for product in system.products_in(state)]
         sizes = list(regression.proposals([], min(len(own) + 2, self.max_terms)))
-        for lost in (1, 2) if len(own) > 1 else ():
-            kept = self._rng.permutation(own)[min(lost, len(own) - 1) :].tolist()
-            sizes += regression.proposals(kept, min(lost + 1, self.max_terms - len(kept)))
+        own = self._rng.permutation(own).tolist()
+        for kept in [own[:at] + own[at + 1 :] for at in range(len(own))] + [own[2:]]:
+            if kept:
+                sizes += regression.proposals(kept, min(len(own) + 1, self.max_terms) - len(kept))
 
         def untried(proposals: Iterable[Proposal], count: int) -> Iterator[System]:
             new = (picks for _, picks in proposals if self._is_new(regression.system(picks, [1.0] * len(picks))))
@@ -147,22 +147,23 @@ class Search:
     def _fit(self, systems: list[System], paths: list[np.ndarray]) -> None:
         """And then the simpler forms that their fits suggest."""
         while systems:
-            fits = self.shooting.fitted(systems, paths, self.fits[0].score, self.deadline)
+            fits = self.shooting.fitted(systems, paths, self.fits[0], self.deadline)
             self.fits = _ranked([*self.fits, *fits])
             bar, systems, paths = self.fits[0].score + SETTINGS.margin, [], []
             for fit in fits:
-                steps = list(simplified(fit)) if fit.misfit < self.fits[0].misfit + 3 * SETTINGS.margin else []
+                steps = list(simplified(fit)) if fit.score < bar + 2 * SETTINGS.margin else []
                 for score, system in steps[-1:] + steps[:1]:
                     if score < bar and self._is_new(system):
                         systems, paths = [*systems, system], [*paths, fit.path]
 
-    def _reframe(self) -> None:
+    def _reframe(self, is_stalled: bool) -> None:
         """Take the noise from the best system's errors, and make the segments as long as it can follow."""
         shooting, best = self.shooting, self.fits[0]
         if (likelihood := Likelihood.around(self.series, best.path)).differs_from(shooting.likelihood):
             shooting = Shooting(self.series, likelihood, shooting.begins)
             best = next(iter(shooting.fitted([best.system], [best.path])), best)
-        shooting, best = lengthened(shooting, best, SETTINGS.error_growth, self.deadline)
+        if likelihood.is_noise or is_stalled:
+            shooting, best = lengthened(shooting, best, SETTINGS.error_growth, self.deadline)
         if shooting is not self.shooting:
             systems = [best.system, *[fit.system for fit in self.fits[1 : SETTINGS.elite]]]
             if fits := shooting.fitted(systems, [best.path] * len(systems), deadline=self.deadline):

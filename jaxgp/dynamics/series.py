@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float
-from scipy.interpolate import CubicSpline, PPoly
+from scipy.interpolate import BSpline, CubicSpline, PPoly
 
 from jaxgp.dynamics import prior
 from jaxgp.dynamics.smoothing import smoothed
@@ -16,7 +16,7 @@ from jaxgp.dynamics.smoothing import smoothed
 INTERPOLATIONS = ["auto", "cubic", "linear", "hold"]
 NODES = 3
 """Quadrature nodes between two rows."""
-SHORT_SEGMENT, GAP = 10, 4.5
+SHORT_SEGMENT, GAP = 6, 4.5
 """The rows of a first segment, and how many times longer than those near it a step must be to end one."""
 RESOLVED = 0.03
 """The mean square change from row to row, as a share of the variance, up to which rows may be skipped."""
@@ -51,6 +51,15 @@ class Times(NamedTuple):
     inputs: Float[np.ndarray, "times 4 inputs"]
 
 
+class Curve(NamedTuple):
+    """A guess at the true trajectories."""
+
+    path: Float[np.ndarray, "rows states"]
+    columns: Float[np.ndarray, "rows nodes columns"]
+    """The states and the inputs, on the nodes between each row and the one before."""
+    slopes: Float[np.ndarray, "rows nodes states"]
+
+
 class Series:
     """The states are the measured columns, and then at `order` 2 their velocities, which are hidden."""
 
@@ -64,32 +73,21 @@ class Series:
         """The states whose equations are to be found."""
         self.is_first = np.concatenate([np.arange(len(t)) == 0 for t, _, _ in trajectories])
         self._drives = [interpolated(t, inputs, interpolation) for t, _, inputs in trajectories]
-        self._splines = [[smoothed(t, x) for x in X.T] for t, X, _ in trajectories]
-        self.smooth = self.smooth_at(np.ones(1))[:, 0]
-        """The columns on each row."""
-        sizes = np.abs(self.smooth[:, : self.states]).max(axis=0)
-        self.scales = np.maximum(self.smooth[:, : self.states].std(axis=0), 1e-3 * sizes) + (sizes == 0)
-        self.is_positive = list(map(prior.is_positive, self.smooth.T))
+        splines = [[smoothed(t, x) for x in X.T] for t, X, _ in trajectories]
+        self.curves = [self._curve([[both[at] for both in each] for each in splines]) for at in range(2)]
+        """The smooth one and the close one."""
+        states = np.hstack([self.X, self.curves[0].path[:, self.measured :]])
+        self.columns = np.hstack([states, self.inputs])
+        self.sizes = np.abs(self.columns).max(axis=0)
+        sizes = self.sizes[: self.states]
+        self.scales = np.maximum(states.std(axis=0), 1e-3 * sizes) + (sizes == 0)
+        self.is_positive = list(map(prior.is_positive, self.columns.T))
         self.times = self._times(np.ones(1))
 
     @functools.cached_property
     def fine_times(self) -> Times:
         """For each row, the nodes since the row before, and then itself."""
         return self._times(np.append(_MIDPOINTS, 1))
-
-    @functools.cached_property
-    def on_nodes(self) -> tuple[Float[np.ndarray, "rows nodes columns"], np.ndarray]:
-        """The smooth columns on the nodes, and the slopes of the states."""
-        return self.smooth_at(_MIDPOINTS), self.smooth_at(_MIDPOINTS, 1)[..., : self.states]
-
-    def smooth_at(self, shares: np.ndarray, slope: int = 0) -> Float[np.ndarray, "rows shares columns"]:
-        """The columns or their slopes, at some shares of the way to each row from the one before."""
-        parts = []
-        for (t, _, _), splines, drive in zip(self.trajectories, self._splines, self._drives, strict=True):
-            at = _between(t, shares)
-            states = [spline(at, slope + nu) for nu in range(self.order) for spline in splines]
-            parts.append(np.concatenate([np.stack(states, -1), drive(at, slope)], -1))
-        return np.concatenate(parts)
 
     def short_segments(self) -> Bool[np.ndarray, " rows"]:
         """Where each begins. They end at gaps, across which the smooth curve is only a guess."""
@@ -101,6 +99,17 @@ class Series:
             count = max((end - first) // (SHORT_SEGMENT * self.order), 1)
             begins[np.linspace(first, end, count, endpoint=False).astype(int)] = True
         return begins
+
+    def _curve(self, splines: list[list[BSpline]]) -> Curve:
+        parts = []
+        for (t, _, _), each, drive in zip(self.trajectories, splines, self._drives, strict=True):
+            nodes = _between(t, _MIDPOINTS)
+            path, states, slopes = (
+                np.stack([spline(at, slope + nu) for nu in range(self.order) for spline in each], -1)
+                for at, slope in [(t, 0), (nodes, 0), (nodes, 1)]
+            )
+            parts.append((path, np.concatenate([states, drive(nodes)], -1), slopes))
+        return Curve(*map(np.concatenate, zip(*parts, strict=True)))
 
     def _times(self, shares: np.ndarray) -> Times:
         parts = []
@@ -127,7 +136,7 @@ def sampled(trajectories: Sequence[Trajectory], most: int) -> Sequence[Trajector
 
     tables, stride = [np.hstack(trajectory[1:]) for trajectory in trajectories], 1
     rows, shortest = sum(map(len, tables)), min(map(len, tables))
-    while rows > most * stride and shortest > 4 * SHORT_SEGMENT * stride:
+    while rows > most * stride and shortest > 8 * SHORT_SEGMENT * stride:
         if (change(2 * stride) - change(1)).max() > RESOLVED:
             break
         stride *= 2

@@ -13,6 +13,8 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float
 
+from jaxgp.dynamics import prior
+from jaxgp.dynamics.cost import system_cost
 from jaxgp.dynamics.integrating import Integrator, Program, lowered
 from jaxgp.dynamics.likelihood import Likelihood
 from jaxgp.dynamics.series import Series
@@ -22,6 +24,8 @@ from jaxgp_kernels.damping import FIRST_GROWTH, Damping, Stop, damped_steps
 FIRST_DAMPING = 1e-7
 """Small, since the terms of an equation are nearly alike along one trajectory."""
 STOP = Stop(steps=14, tolerance=1e-4)
+OPTIMISM, HOPELESS = 1.2, 25.0
+"""A fit is hopeless if so many times the gain that its next step promises would leave it so many nats behind."""
 
 
 class Fit(NamedTuple):
@@ -64,20 +68,21 @@ class Shooting:
         self,
         systems: Sequence[System],
         paths: Sequence[np.ndarray],
-        bar: float = math.inf,
+        rival: Fit | None = None,
         deadline: float = math.inf,
         stop: Stop = STOP,
     ) -> list[Fit]:
         """By Levenberg-Marquardt, from starts on the `paths`. Those that blow up are left out.
 
-        A system is given up once it has no hope of a score under `bar`.
+        A system is given up once it has no hope against the `rival`, if any, or the best of the others.
         """
         if not systems:
             return []
         programs, count = list(map(lowered, systems)), max(1, *[len(s.parameters) for s in systems])
         parameters = np.array([np.append(s.parameters, np.zeros(count - len(s.parameters))) for s in systems])
         sizes, active = np.abs(parameters), np.arange(len(systems))
-        costs = np.array([system.cost(self.series.is_positive) for system in systems])
+        costs = np.array(list(map(self._rough_cost, systems)))
+        bar = rival.misfit + self._rough_cost(rival.system) if rival else math.inf
         best = self._trial(programs, parameters, sizes, np.array([path[self.firsts] for path in paths]))
         state = np.array([np.full(len(systems), FIRST_DAMPING), np.full(len(systems), FIRST_GROWTH)])
         floor = self.likelihood.floors @ self.likelihood.evidence
@@ -88,9 +93,10 @@ class Shooting:
             moves, promises = damped_steps(grams, scales, damping)
             promises += losses - grams[:, -1, -1]
             goes_on = stop.goes_on(losses + floor, promises, damping)
-            if step and bar < math.inf:
-                hope = np.clip(1 - 2 * promises / losses, 0, 1)[:, None]
-                goes_on &= self.likelihood.misfit(hope * best.squares[active]) + costs[active] < bar
+            if step and rival:
+                bar = np.fmin.reduce(self.likelihood.misfit(best.squares) + costs, initial=bar)
+                hope = np.clip(1 - OPTIMISM * promises / losses, 0, 1)[:, None] * best.squares[active]
+                goes_on &= self.likelihood.misfit(hope) + costs[active] < bar + HOPELESS
             active, moves, promises, losses = (part[goes_on] for part in (active, moves, promises, losses))
             if not len(active) or time.monotonic() >= deadline:
                 break
@@ -108,6 +114,9 @@ class Shooting:
                 kept[active[gains > 0]] = new[gains > 0]
         fits = (self._fit(s, sizes[at], _Trial(*[part[at] for part in best])) for at, s in enumerate(systems))
         return [fit for fit in fits if fit]
+
+    def _rough_cost(self, system: System) -> float:
+        return system_cost(system, self.series) + prior.DIGITS * len(system.parameters)
 
     def _trial(self, programs: list[Program], parameters: np.ndarray, sizes: np.ndarray, starts: np.ndarray) -> _Trial:
         series, states = self.series, self.series.states
@@ -141,5 +150,5 @@ class Shooting:
         digits = np.log1p(np.linalg.eigvalsh(curvature).clip(0)).sum() / 2
         digits += max(trial.start_volume - self._units.size * np.log(variance) / 2, 0)
         misfit = float(likelihood.misfit(trial.squares))
-        score = misfit + digits + system.cost(self.series.is_positive)
+        score = misfit + digits + system_cost(system, self.series)
         return Fit(system, trial.path, score, misfit, curvature, trial.growth) if score < math.inf else None

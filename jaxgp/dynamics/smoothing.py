@@ -10,10 +10,14 @@ from scipy.linalg import cho_solve_banded, cholesky_banded
 DEGREE, ROUGHNESS = 7, 4
 """Of the spline, and of the differences that are penalized. High ones keep exact data to many digits."""
 PENALTIES = np.logspace(-7, 12, 39)
+CLOSE = 1.1e-4
 
 
-def smoothed(t: np.ndarray, y: np.ndarray) -> BSpline:
-    """The knots follow the times, and the penalty counts in knots, so that uneven times need no care."""
+def smoothed(t: np.ndarray, y: np.ndarray) -> tuple[BSpline, BSpline]:
+    """The likeliest curve, and the likeliest close one, for spikes and fast cycles that pass for noise.
+
+    The knots follow the times, and the penalty counts in knots, so that uneven times need no care.
+    """
     degree, order = min(DEGREE, len(t) - 1), min(ROUGHNESS, len(t) - 2)
     places = np.linspace(0, len(t) - 1, 2 + len(t) // 8)
     breaks = np.interp(np.arange(len(t)), places, np.interp(places, np.arange(len(t)), t))
@@ -30,8 +34,10 @@ def smoothed(t: np.ndarray, y: np.ndarray) -> BSpline:
             mix = cho_solve_banded((root, False), basis.T @ (y - mean))
             error = np.sum((y - mean - basis @ mix) ** 2) + penalty * np.sum((differences @ mix) ** 2)
             volume = 2 * np.log(root[-1]).sum() - differences.shape[0] * np.log(penalty)
-            fits.append(((len(t) - order) * np.log(error + 1e-300) + volume, mix))
-    return BSpline(knots, mean + min(fits, key=lambda fit: fit[0])[1], degree)
+            fits.append(((len(t) - order) * np.log(error + 1e-300) + volume, penalty, mix))
+    fits.sort(key=lambda fit: fit[0])
+    close = next((mix for _, penalty, mix in fits if penalty <= CLOSE), fits[0][2])
+    return BSpline(knots, mean + fits[0][2], degree), BSpline(knots, mean + close, degree)
 
 
 def _divided_differences(centres: np.ndarray, order: int) -> sparse.sparray:

@@ -122,28 +122,6 @@ class System:
                     sums[state] = (_MINUS, *(sums[state] or [Exact(0)]), *term)
         return [nodes or (Exact(0),) for nodes in sums]
 
-    def cost(self, is_positive: Sequence[bool]) -> float:
-        """The prior's, in nats. `is_positive` tells which columns are."""
-        total, products, shapes = 0.0, set[Product](), set[str]()
-        for product, rate, signs in self.flows:
-            states = [state for state, sign in enumerate(signs) if sign]
-            own = min([product_cost(product, state, self.width, shapes) for state in states])
-            total += min(own, prior.SAME_TERM) if product in products else own
-            total += prior.UNIT_RATE if type(rate) is Exact else prior.NUMBER
-            total += prior.SAME_FLOW * (len(states) - 1)
-            columns = {column for factor in product for column in factor.columns}
-            if all(is_positive[column] for column in columns):
-                drained = [state for state in states if signs[state] * rate < 0 and is_positive[state]]
-                total += prior.OVERDRAFT * len(set(drained) - columns)
-            products.add(product)
-            shapes.update([factor.shape for factor in product])
-        for factor in self.factors:
-            for letter, number in zip(prior.parsed(factor.shape).letters, factor.numbers, strict=True):
-                if not prior.NUMBERS[letter].low < number < prior.NUMBERS[letter].high:
-                    return np.inf
-                total += prior.WHOLE_NUMBER if type(number) is Exact else prior.NUMBER
-        return total
-
     def _filled(self, parameters: Iterable) -> tuple[list, dict[Factor, tuple]]:
         """The rates and each factor's numbers, with the next of `parameters` for each that is fitted."""
         new = iter(parameters)
@@ -153,16 +131,6 @@ class System:
 
         rates = filled([flow.rate for flow in self.flows])
         return rates, {factor: tuple(filled(factor.numbers)) for factor in self.factors}
-
-
-def product_cost(product: Product, state: int, width: int, used_shapes: Iterable[str] = ()) -> float:
-    """As a term of the equation of `state`, without its numbers."""
-    total = prior.TERM if product else prior.TERM + prior.CONSTANT
-    for shape, columns, _ in product:
-        cost, _, is_power = prior.SHAPES[shape]
-        is_repeat = shape in used_shapes and (not is_power or prior.parsed(shape).letters)
-        total += (min(cost, prior.SAME_SHAPE) if is_repeat else cost) + prior.naming_cost(columns, state, width)
-    return total
 
 
 def _if_exact(number: float) -> float:
