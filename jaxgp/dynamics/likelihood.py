@@ -14,6 +14,7 @@ FEWEST_ROWS = 30
 """Errors that are correlated in time count as fewer rows, but as no fewer than this."""
 SOLVER_SHARE, TOLERANCES = 1e-2, (1e-9, 3e-4)
 """The error that a step may make, as a share of the noise, and its limits."""
+PRECISE = 5e-3
 LOWEST_KNEE = 1e-4
 """Noise is taken to shrink with a state only down to this share of its spread."""
 
@@ -75,6 +76,11 @@ class Likelihood(NamedTuple):
     def is_noise(self) -> bool:
         """Whether that path leaves errors that no better system would explain."""
         return self.is_exact or bool(self.evidence.min() == len(self.units))
+
+    @property
+    def is_precise(self) -> bool:
+        """Whether the data may tell a form with well-tuned numbers from the same with rough ones."""
+        return bool(self.levels.min() < PRECISE or self.evidence.min() < len(self.units))
 
     def misfit(self, squares: Float[np.ndarray, "... measured"]) -> np.ndarray:
         """In nats, from each state's sum of weighted squared errors. Its variance is fitted too."""

@@ -42,7 +42,7 @@ def is_positive(x: np.ndarray) -> bool:
 
 
 def _is_angle(x: np.ndarray) -> bool:
-    return 0.3 < np.abs(x).max() < 300
+    return 0.05 < np.abs(x).max() < 300
 
 
 def _is_share(x: np.ndarray) -> bool:

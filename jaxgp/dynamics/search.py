@@ -24,7 +24,7 @@ from jaxgp.formulas.nodes import Exact
 class Settings:
     patience: int = 12
     """Rounds without a better system after which the search ends. A round rebuilds each equation once."""
-    exact_patience: int = 4
+    exact_patience: int = 7
     """The same, once the data are followed exactly."""
     short_patience: int = 6
     """The rounds after which segments are joined, though a better system may yet be found on short ones."""
@@ -33,6 +33,13 @@ class Settings:
     """How many of a regression's best are simulated, besides the best of each size."""
     first_proposals: int = 3
     """How many of each size, at the outset."""
+    seeds: int = 8
+    """On precise data, so many entries with numbers inside are each completed to `tuned_terms` at most."""
+    tuned_terms: int = 4
+    tuned: int = 4
+    """How many of those are simulated, once their numbers are tuned."""
+    shuffle: float = 1.3
+    """The noise on the costs by which they are drawn."""
     margin: float = 10.0
     """Nats behind the best within which a system is still of interest."""
     elite: int = 24
@@ -116,32 +123,44 @@ class Search:
         form = IntegralForm(self.shooting, curve, system if is_coupled else self._known)
         regression = self._regression(form, system, state, is_coupled)
         own = [regression.entries.products.index(product) for product in system.products_in(state)]
-        sizes = list(regression.proposals([], min(len(own) + 2, self.max_terms)))
-        own = self._rng.permutation(own).tolist()
-        for kept in [own[:at] + own[at + 1 :] for at in range(len(own))] + [own[2:]]:
-            if kept:
-                sizes += regression.proposals(kept, min(len(own) + 1, self.max_terms) - len(kept))
+        own, most = self._rng.permutation(own).tolist(), min(len(own) + 2, self.max_terms)
+        sizes = list(regression.proposals([], most))
+        proposals = list(itertools.chain(*sizes))
+        for kept in filter(None, [own[:at] + own[at + 1 :] for at in range(len(own))] + [own[2:]]):
+            proposals += itertools.chain(*regression.proposals(kept, min(len(own) + 1, most) - len(kept)))
 
-        def untried(proposals: Iterable[Proposal], count: int) -> Iterator[System]:
-            new = (picks for _, picks in proposals if self._is_new(regression.system(picks, [1.0] * len(picks))))
-            return map(regression.system, itertools.islice(new, count))
+        def untried(proposals: Iterable[Proposal], count: int) -> list[list[int]]:
+            new = (picks for _, picks in sorted(proposals) if self._is_new(regression.form(picks)))
+            return list(itertools.islice(new, count))
 
-        systems = list(untried(sorted(itertools.chain(*sizes)), SETTINGS.proposals))
-        systems += [new for size in sizes for new in untried(size[:3], 1)]
+        subsets = untried(proposals, SETTINGS.proposals) + [new for size in sizes for new in untried(size[:3], 1)]
+        systems = list(map(regression.system, subsets))
+        if self.shooting.likelihood.is_precise:
+            systems += regression.tuned(self._around_shapes(regression, min(most, SETTINGS.tuned_terms)))[
+                : SETTINGS.tuned
+            ]
         self._fit(systems, [parent.path] * len(systems))
+
+    def _around_shapes(self, regression: Regression, most: int) -> list[list[int]]:
+        """Subsets built around entries that have numbers inside, with other forms each time."""
+        products, _, costs, forms = regression.entries
+        draws = costs + np.log(np.bincount(forms)[forms]) - SETTINGS.shuffle * self._rng.gumbel(size=len(costs))
+        seeds = [at for at in np.argsort(draws).tolist() if any(factor.numbers for factor in products[at])]
+        sizes = [size for at in seeds[: SETTINGS.seeds] for size in regression.proposals([at], most - 1)]
+        return [size[0].picks for size in sizes]
 
     def _regression(self, form: IntegralForm, system: System, state: int, is_coupled: bool) -> Regression:
         entries = self.dictionary.drawn(state, system, form.columns, self._rng)
         return Regression(form, entries, system, state, self.shooting.likelihood, is_coupled)
 
-    def _is_new(self, system: System) -> bool:
+    def _is_new(self, form: tuple) -> bool:
         """True only once for each form."""
-        is_new = system.form not in self._tried
-        self._tried.add(system.form)
+        is_new = form not in self._tried
+        self._tried.add(form)
         return is_new
 
     def _judge(self, systems: Iterable[System], path: np.ndarray) -> None:
-        systems = list(filter(self._is_new, systems))
+        systems = [system for system in systems if self._is_new(system.form)]
         self._fit(systems, [path] * len(systems))
 
     def _fit(self, systems: list[System], paths: list[np.ndarray]) -> None:
@@ -153,7 +172,7 @@ class Search:
             for fit in fits:
                 steps = list(simplified(fit)) if fit.score < bar + 2 * SETTINGS.margin else []
                 for score, system in steps[-1:] + steps[:1]:
-                    if score < bar and self._is_new(system):
+                    if score < bar and self._is_new(system.form):
                         systems, paths = [*systems, system], [*paths, fit.path]
 
     def _reframe(self, is_stalled: bool) -> None:
@@ -166,7 +185,8 @@ class Search:
             shooting, best = lengthened(shooting, best, SETTINGS.error_growth, self.deadline)
         if shooting is not self.shooting:
             systems = [best.system, *[fit.system for fit in self.fits[1 : SETTINGS.elite]]]
-            if fits := shooting.fitted(systems, [best.path] * len(systems), deadline=self.deadline):
+            fits = shooting.fitted(systems, [best.path] * len(systems), deadline=self.deadline)
+            if any(fit.system.form == best.system.form for fit in fits):
                 self.shooting, self.fits = shooting, _ranked(fits)
                 self._tried = {fit.system.form for fit in fits}
 
@@ -189,4 +209,5 @@ def lengthened(shooting: Shooting, fit: Fit, error_growth: float, deadline: floa
 
 
 def _ranked(fits: list[Fit]) -> list[Fit]:
-    return sorted(fits, key=lambda fit: fit.score)[: 4 * SETTINGS.elite]
+    best = list({fit.system.form: fit for fit in sorted(fits, key=lambda fit: -fit.score)}.values())
+    return sorted(best, key=lambda fit: fit.score)[: 4 * SETTINGS.elite]

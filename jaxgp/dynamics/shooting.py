@@ -79,7 +79,10 @@ class Shooting:
         if not systems:
             return []
         programs, count = list(map(lowered, systems)), max(1, *[len(s.parameters) for s in systems])
-        parameters = np.array([np.append(s.parameters, np.zeros(count - len(s.parameters))) for s in systems])
+        parameters, lows, highs = np.zeros((3, len(systems), count))
+        for at, system in enumerate(systems):
+            used = at, slice(len(system.parameters))
+            parameters[used], (lows[used], highs[used]) = system.parameters, system.bounds
         sizes, active = np.abs(parameters), np.arange(len(systems))
         costs = np.array(list(map(self._rough_cost, systems)))
         bar = rival.misfit + self._rough_cost(rival.system) if rival else math.inf
@@ -102,13 +105,10 @@ class Shooting:
                 break
             mix = np.hstack([-moves, 1 / (1 + state[0, active, None])])
             shifts = self._units * (best.response[active] @ mix[:, None, :, None])[..., 0]
-            trial = self._trial(
-                [programs[at] for at in active],
-                best.parameters[active] + sizes[active] * moves,
-                sizes[active],
-                best.path[active][:, self.firsts] + shifts,
-            )
-            gains = np.nan_to_num(losses - trial.squares.sum(axis=1), nan=-1)
+            moved, starts = best.parameters[active] + sizes[active] * moves, best.path[active][:, self.firsts]
+            trial = self._trial([programs[at] for at in active], moved, sizes[active], starts + shifts)
+            is_allowed = np.all((lows[active] <= moved) & (moved <= highs[active]), axis=1)
+            gains = np.where(is_allowed, np.nan_to_num(losses - trial.squares.sum(axis=1), nan=-1), -1)
             state[:, active] = Damping(*state[:, active]).after(gains, promises)
             for kept, new in zip(best, trial, strict=True):
                 kept[active[gains > 0]] = new[gains > 0]
@@ -148,7 +148,7 @@ class Shooting:
         variance = trial.squares.sum() / likelihood.evidence.sum() + likelihood.floors.mean()
         curvature = trial.gram[:count, :count] * ratios * ratios[:, None] / variance
         digits = np.log1p(np.linalg.eigvalsh(curvature).clip(0)).sum() / 2
-        digits += max(trial.start_volume - self._units.size * np.log(variance) / 2, 0)
+        digits += trial.start_volume * likelihood.evidence.mean() / self.series.rows
         misfit = float(likelihood.misfit(trial.squares))
         score = misfit + digits + system_cost(system, self.series)
         return Fit(system, trial.path, score, misfit, curvature, trial.growth) if score < math.inf else None

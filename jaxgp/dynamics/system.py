@@ -97,6 +97,15 @@ class System:
         numbers = [flow.rate for flow in self.flows] + [n for factor in self.factors for n in factor.numbers]
         return np.array([number for number in numbers if type(number) is not Exact])
 
+    @property
+    def bounds(self) -> np.ndarray:
+        """The least and the greatest value of each parameter."""
+        pairs = [(-np.inf, np.inf) for flow in self.flows if type(flow.rate) is not Exact]
+        for shape, _, numbers in self.factors:
+            named = zip(prior.parsed(shape).letters, numbers, strict=True)
+            pairs += [prior.NUMBERS[letter][1:] for letter, number in named if type(number) is not Exact]
+        return np.reshape(pairs, (-1, 2)).T
+
     def with_parameters(self, parameters: Iterable[float]) -> "System":
         """Those that are `Exact` are no longer fitted."""
         rates, numbers = self._filled(parameters)
