@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import jaxgp_kernels.process  # noqa: F401  it must be there before a fork, to notice it
 
 if TYPE_CHECKING:
+    from jaxgp.estimators.dynamics import DynamicsRegressor
     from jaxgp.estimators.forecaster import Forecaster
     from jaxgp.estimators.gmdh import GMDHRegressor
     from jaxgp.estimators.known import FormulaRegressor
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from jaxgp.tables.reading import read_table
 
 __all__ = [
+    "DynamicsRegressor",
     "Forecaster",
     "Formula",
     "FormulaRegressor",
@@ -38,6 +40,7 @@ __all__ = [
 
 # Each name is imported on first use, so that `jaxgp --help` waits for neither JAX nor scikit-learn.
 _HOMES = {
+    "DynamicsRegressor": "estimators.dynamics",
     "Forecaster": "estimators.forecaster",
     "Formula": "formulas.formula",
     "FormulaRegressor": "estimators.known",

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import jaxgp
-from jaxgp.cli import bench, export, fit, forecast, predict, show
+from jaxgp.cli import bench, dynamics, export, fit, forecast, predict, show
 
 __all__ = ["app"]
 
@@ -37,5 +37,14 @@ def _start(
     gc.set_threshold(200_000)  # importing and searching make millions of objects, and few cycles
 
 
-for command in fit.fit, predict.predict, show.show, export.export, forecast.forecast, bench.bench:
+_COMMANDS = (
+    fit.fit,
+    predict.predict,
+    show.show,
+    export.export,
+    forecast.forecast,
+    dynamics.dynamics,
+    bench.bench,
+)
+for command in _COMMANDS:
     app.command()(command)

@@ -25,6 +25,8 @@ def show_model(model: Any, as_json: bool) -> None:
 
 
 def lines_of(model: Any) -> list[str]:
+    if isinstance(model, jaxgp.DynamicsRegressor):
+        return model.formula().lines()
     text = str(model.formula())
     return text.split("\n") if isinstance(model, jaxgp.GMDHRegressor) else [text]
 

@@ -32,13 +32,15 @@ def predict(
         check_output(output, table, model)
         import numpy as np
 
-        from jaxgp import GMDHRegressor, load
+        from jaxgp import DynamicsRegressor, GMDHRegressor, load
         from jaxgp.cli.writing import write_columns
         from jaxgp.estimators.validation import Columns
         from jaxgp.storage.files import replacing
         from jaxgp.tables.reading import read_for_predicting
 
         fitted = load(model)
+        if isinstance(fitted, DynamicsRegressor) and (index is None or interval is not None):
+            raise ValueError("A system of equations predicts the slope of one state: give --index alone")
         if interval is not None and isinstance(fitted, GMDHRegressor):
             raise ValueError("A GMDH network has no prediction intervals")
         needed = list(dict.fromkeys([*fitted.formula(index).variables, *filter(None, [weight])]))

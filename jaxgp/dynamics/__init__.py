@@ -1,14 +1,15 @@
-"""Differential equations from measured trajectories. Start with `search`.
+"""Differential equations from measured trajectories. Start with `search`, which `settings` steers.
 
 What is looked for
-    `system` holds equations as flows, which `prior` prices.
+    `system` holds equations as flows, made of the shapes in `prior`, and `cost` prices them.
 The data
-    `series` has the trajectories, and `smoothing` a first curve through them.
+    `series` has the trajectories, and `smoothing` first curves through them.
 Proposing, by linear algebra
     `integral_form` makes a sum of entries of the `dictionary` a linear regression, `subsets` solves that,
     and `proposing` joins the three. `editing` changes a fitted system in small ways.
 Judging, by simulation
-    `integrating` runs systems through the kernel, `shooting` fits them, and `likelihood` scores them.
+    `integrating` runs systems through the kernel, `shooting` fits them, `likelihood` scores them, and
+    `archive` keeps the best.
 The result
-    `finish` spells the winner as formulas with standard errors, which `simulating` and `plots` use.
+    `finish` spells the winner, which the user gets as `equations` and `plots`.
 """

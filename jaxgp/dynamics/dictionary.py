@@ -40,7 +40,8 @@ class Dictionary:
         self.shapes = {
             shape
             for shape in prior.SHAPES
-            if all(node in operators for node in prior.parsed(shape).nodes if arity(node))
+            if not prior.family(shape)
+            or all(node in operators for node in prior.parsed(shape).nodes if arity(node))
         }
         self.varying = [at for at, x in enumerate(series.columns.T) if np.ptp(x) > 1e-9 * np.abs(x).max()]
         self._factors = [

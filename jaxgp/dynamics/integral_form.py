@@ -35,7 +35,9 @@ class IntegralForm:
         self._starts = [np.linalg.qr(starts[rows].reshape(-1, states))[0] for rows in shooting.segments]
         self.residual = self._beside_starts(self.residual.reshape(series.rows, -1, 1))[0]
 
-    def effects(self, terms: Float[np.ndarray, "terms nodes"], state: int) -> Float[np.ndarray, "terms cells"]:
+    def effects(
+        self, terms: Float[np.ndarray, "terms nodes"], state: int
+    ) -> Float[np.ndarray, "terms cells"]:
         """How each term, added to the slope of a state, moves the weighted measurements."""
         pushes = self._intake[..., state].mT @ terms.T.reshape(len(self._intake), NODES, len(terms))
         return self._beside_starts(self._accumulated(pushes))

@@ -71,7 +71,9 @@ class Integrator:
         self._first_parameter = 2 * self.states + times.inputs.shape[2]
         steps = (STEPS_A_ROW * self.rows + SPARE_STEPS) * max(1e-4 / tolerance, 1) ** 0.2
         arrays = (padded(a, CAPACITY) for a in (np.where(begins, 0, times.widths), times.inputs, units))
-        self._grid = jax.device_put(Grid(*arrays, np.int32(self.rows), np.float64(tolerance), np.int32(steps)))
+        self._grid = jax.device_put(
+            Grid(*arrays, np.int32(self.rows), np.float64(tolerance), np.int32(steps))
+        )
 
     def __call__(
         self,
@@ -99,12 +101,17 @@ class Integrator:
             needed, used = np.flatnonzero(nudges[:, lane]), len(nudged[lanes])
             for jobs in (needed[at : at + batch] for at in range(0, len(needed), batch)):
                 changed, changes = np.zeros((JOBS, LANES), np.int32), np.zeros((JOBS, LANES))
-                changed[:, 1 : 1 + used], changes[: len(jobs), 1 : 1 + used] = nudged[lanes], nudges[jobs, lanes]
+                changed[:, 1 : 1 + used], changes[: len(jobs), 1 : 1 + used] = (
+                    nudged[lanes],
+                    nudges[jobs, lanes],
+                )
                 begun, full = np.zeros((self._capacity, self.states)), np.resize(jobs, JOBS)
                 begun[self.rows * np.arange(len(jobs))[:, None] + self._firsts] = starts[jobs]
                 work = Jobs(code[full], lengths[full], slots[full], changed, changes, begun)
                 out = np.asarray(trajectories(work, np.int32(len(jobs)), self._grid, encoding=ENCODING))
                 out = out[: len(jobs) * self.rows].reshape(len(jobs), self.rows, self.states, LANES)
                 result[jobs, ..., 0] = out[..., 0]
-                result[jobs, ..., 1 + lane : 1 + lane + used] = (out[..., 1 : 1 + used] - out[..., :1]) / NUDGE
+                result[jobs, ..., 1 + lane : 1 + lane + used] = (
+                    out[..., 1 : 1 + used] - out[..., :1]
+                ) / NUDGE
         return result

@@ -24,7 +24,7 @@ FAMILY = 2.0
 """For each kind of shape in a system, other than polynomials. A law is seldom of several kinds."""
 NEXT_TERM = 1.9
 """The most for a term that is another of its equation times a column, as in `x*(a - b*x - c*y)`."""
-FAR_LEVEL, LEVELS = 2.0, (0.02, 3.0)
+FAR_LEVEL, LEVELS = 2.0, (0.02, 4.0)
 """For each e-fold by which a half-saturation level lies outside these shares of its column's size."""
 SAME_SHAPE = 1.8
 """The most for a shape that the system has already, on other columns."""
@@ -129,7 +129,7 @@ class Number(NamedTuple):
 
 
 NUMBERS = {
-    "k": Number(lambda x, u: np.abs(x).max() * 0.03 * 60**u, low=0),
+    "k": Number(lambda x, u: np.abs(x).max() * 0.03 * 120**u, low=0),
     "n": Number(lambda _, u: 2 + 5 * u, 0.5, 12),
     "p": Number(lambda _, u: 0.2 + 2.5 * u, -4, 6),
     "a": Number(lambda x, u: np.sign(u - 0.5) * 0.2 * 20 ** np.abs(2 * u - 1) / x.std()),

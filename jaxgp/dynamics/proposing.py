@@ -62,7 +62,9 @@ class Regression:
         lines = self._lines / (np.linalg.norm(self._lines, axis=1, keepdims=True) + 1e-300)
         problem = _beside(basis, lines), _beside(basis, self._target), self.entries.costs, self.entries.forms
         spent = self.entries.costs[kept].sum()
-        for size in best_subsets(*problem, evidence=self._evidence, floor=self._floor, depth=depth, width=WIDTH):
+        for size in best_subsets(
+            *problem, evidence=self._evidence, floor=self._floor, depth=depth, width=WIDTH
+        ):
             yield [Proposal(score + spent, sorted([*kept, *picks])) for score, picks in size]
 
     def form(self, picks: list[int]) -> tuple:
@@ -81,7 +83,10 @@ class Regression:
         """
         empty = self._others.with_flows([])
         owns = [self._joined(empty, self._products(picks), [Exact(1)] * len(picks)) for picks in subsets]
-        count, target = max([len(own.parameters) for own in owns], default=0), _beside(self._free, self._target)
+        count, target = (
+            max([len(own.parameters) for own in owns], default=0),
+            _beside(self._free, self._target),
+        )
         if not count:
             return list(map(self.system, subsets))
 

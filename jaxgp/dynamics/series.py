@@ -74,8 +74,8 @@ class Series:
         self.is_first = np.concatenate([np.arange(len(t)) == 0 for t, _, _ in trajectories])
         self._drives = [interpolated(t, inputs, interpolation) for t, _, inputs in trajectories]
         splines = [[smoothed(t, x) for x in X.T] for t, X, _ in trajectories]
-        self.curves = [self._curve([[both[at] for both in each] for each in splines]) for at in range(2)]
-        """The smooth one and the close one."""
+        smooth, close = (self._curve([[both[at] for both in each] for each in splines]) for at in range(2))
+        self.curves = [smooth] if np.array_equal(smooth.path, close.path) else [smooth, close]
         states = np.hstack([self.X, self.curves[0].path[:, self.measured :]])
         self.columns = np.hstack([states, self.inputs])
         self.sizes = np.abs(self.columns).max(axis=0)
@@ -116,7 +116,9 @@ class Series:
         for (t, _, _), drive in zip(self.trajectories, self._drives, strict=True):
             at = _between(t, shares).ravel()
             before = np.append(at[0], at[:-1])
-            parts.append((at - before, np.stack([drive(before, nu) / math.factorial(nu) for nu in range(4)], 1)))
+            parts.append(
+                (at - before, np.stack([drive(before, nu) / math.factorial(nu) for nu in range(4)], 1))
+            )
         return Times(*map(np.concatenate, zip(*parts, strict=True)))
 
 

@@ -91,7 +91,11 @@ class Shooting:
         floor = self.likelihood.floors @ self.likelihood.evidence
         for step in range(stop.steps):
             active = active[np.isfinite(best.gram[active].sum(axis=(1, 2)))]
-            grams, losses, damping = best.gram[active], best.squares[active].sum(1), Damping(*state[:, active])
+            grams, losses, damping = (
+                best.gram[active],
+                best.squares[active].sum(1),
+                Damping(*state[:, active]),
+            )
             scales = np.einsum("bii->bi", grams[:, :-1, :-1])
             moves, promises = damped_steps(grams, scales, damping)
             promises += losses - grams[:, -1, -1]
@@ -118,18 +122,25 @@ class Shooting:
     def _rough_cost(self, system: System) -> float:
         return system_cost(system, self.series) + prior.DIGITS * len(system.parameters)
 
-    def _trial(self, programs: list[Program], parameters: np.ndarray, sizes: np.ndarray, starts: np.ndarray) -> _Trial:
+    def _trial(
+        self, programs: list[Program], parameters: np.ndarray, sizes: np.ndarray, starts: np.ndarray
+    ) -> _Trial:
         series, states = self.series, self.series.states
         out = self._integrate(programs, parameters, sizes, starts)
         lines = np.empty((len(out), series.rows, series.measured, out.shape[-1]))
-        lines[..., :-1], lines[..., -1] = out[:, :, : series.measured, 1:], series.X - out[:, :, : series.measured, 0]
+        lines[..., :-1], lines[..., -1] = (
+            out[:, :, : series.measured, 1:],
+            series.X - out[:, :, : series.measured, 0],
+        )
         lines *= self.weights[..., None]
         parts = [lines[:, rows].reshape(len(out), -1, out.shape[-1]) for rows in self.segments]
         grams = np.stack([part.mT @ part for part in parts], axis=1)
         is_sound = np.abs(grams).sum(axis=(1, 2, 3)) + np.abs(out[..., 0]).sum(axis=(1, 2)) < 1e100
         grams[~is_sound] = 0
         spans = series.scales / self._units  # the prior spread of a start
-        own = grams[..., :states, :states] * (1 + 1e-12 * np.eye(states)) + np.eye(states) / spans[:, None] ** 2
+        own = (
+            grams[..., :states, :states] * (1 + 1e-12 * np.eye(states)) + np.eye(states) / spans[:, None] ** 2
+        )
         response = np.linalg.solve(own, grams[..., :states, states:])
         gram = np.sum(grams[..., states:, states:] - grams[..., states:, :states] @ response, axis=1)
         squares = np.sum(lines[..., -1] ** 2, axis=1)

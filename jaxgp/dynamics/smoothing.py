@@ -23,7 +23,9 @@ def smoothed(t: np.ndarray, y: np.ndarray) -> tuple[BSpline, BSpline]:
     breaks = np.interp(np.arange(len(t)), places, np.interp(places, np.arange(len(t)), t))
     step = breaks[1] - breaks[0], breaks[-1] - breaks[-2]
     reach = np.arange(1, degree + 1)
-    knots = np.concatenate([t[0] - step[0] * reach[::-1], t[:1], breaks[1:-1], t[-1:], t[-1] + step[1] * reach])
+    knots = np.concatenate(
+        [t[0] - step[0] * reach[::-1], t[:1], breaks[1:-1], t[-1:], t[-1] + step[1] * reach]
+    )
     basis = BSpline.design_matrix(t, knots, degree)
     differences = _divided_differences(np.convolve(knots[1:-1], np.ones(degree) / degree, "valid"), order)
     closeness, roughness = (_banded(lines.T @ lines, degree) for lines in (basis, differences))

@@ -68,7 +68,9 @@ class System:
             key = flow.product, abs(flow.rate), type(flow.rate)
             if (twin := merged.get(key)) and not np.any(np.multiply(twin.signs, flow.signs)):
                 sign = 1 if twin.rate == flow.rate else -1
-                merged[key] = twin.with_signs([a + sign * b for a, b in zip(twin.signs, flow.signs, strict=True)])
+                merged[key] = twin.with_signs(
+                    [a + sign * b for a, b in zip(twin.signs, flow.signs, strict=True)]
+                )
             else:
                 merged[(*key, len(merged)) if twin else key] = flow
         return System(tuple(merged.values()), self.states, self.width)

@@ -5,6 +5,7 @@ import os
 from typing import Any
 
 from jaxgp.estimators.base import MissingOperator
+from jaxgp.estimators.dynamics import DynamicsRegressor
 from jaxgp.estimators.gmdh import GMDHRegressor
 from jaxgp.estimators.known import FormulaRegressor
 from jaxgp.estimators.symbolic import SymbolicRegressor
@@ -13,7 +14,9 @@ from jaxgp.storage import model_file
 from jaxgp.storage.model_file import field
 from jaxgp_kernels.operators import Operator
 
-_ESTIMATORS = {kind.__name__: kind for kind in (SymbolicRegressor, GMDHRegressor, FormulaRegressor)}
+_ESTIMATORS = {
+    kind.__name__: kind for kind in (SymbolicRegressor, GMDHRegressor, FormulaRegressor, DynamicsRegressor)
+}
 
 
 def load(path: str | os.PathLike, operators: Any = None) -> Any:

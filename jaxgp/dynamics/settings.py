@@ -1,0 +1,53 @@
+"""The numbers that steer the search. A round rebuilds each equation once."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Settings:
+    search_rows: int = 800
+    fitted_rows: int = 20_000
+    """The most on which forms are chosen, and on which the winner's numbers are fitted."""
+
+    patience: int = 12
+    """Rounds without a better system after which the search ends."""
+    exact_patience: int = 7
+    """The same, once the data are followed exactly."""
+    short_patience: int = 6
+    """The rounds after which segments are joined, though a better system may yet be found on short ones."""
+    most_rounds: int = 40
+    progress: float = 0.5
+    """The nats by which a system must be better to count as such."""
+
+    first_proposals: int = 3
+    """How many of each size are simulated at the outset."""
+    proposals: int = 14
+    """How many of a later regression's best are, besides the best of each size."""
+    seeds: int = 6
+    """On precise data, so many entries with numbers inside are each completed, to `tuned_terms` at most."""
+    tuned_terms: int = 4
+    cost_weight: float = 4.0
+    """How much more the cost counts in the choice of a second completion."""
+    tuned: int = 4
+    """How many of those are simulated, once their numbers are tuned."""
+    shuffle: float = 1.0
+    """The noise on the costs by which the seeds are drawn."""
+    forms: tuple[str, ...] = ("coupled", "curve", "coupled", "coupled", "alone", "coupled")
+    """The integral form of each round in turn: around the parent, or alone on its path or the data's curve."""
+
+    margin: float = 10.0
+    """Nats behind the best within which a system is still of interest."""
+    elite: int = 32
+    """The systems that are kept."""
+    best_parent: float = 0.6
+    """How often the best is the one to be rebuilt."""
+
+    most_growth: float = 100.0
+    """A segment over which a change of the start grows by more, as in chaos, is too long to fit."""
+    error_growth: float = 1.6
+    """Segments are joined only if the squared error grows by less: else the system is not right yet."""
+    last_error_growth: float = 4.0
+    """The same for the winner, which is going to be simulated for long."""
+
+
+SETTINGS = Settings()
