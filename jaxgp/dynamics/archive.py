@@ -9,7 +9,7 @@ import numpy as np
 from jaxgp.dynamics.editing import simplified
 from jaxgp.dynamics.likelihood import Likelihood
 from jaxgp.dynamics.series import Series
-from jaxgp.dynamics.settings import SETTINGS
+from jaxgp.dynamics.settings import SETTINGS, Joining
 from jaxgp.dynamics.shooting import Fit, Shooting
 from jaxgp.dynamics.system import System
 
@@ -50,7 +50,8 @@ class Archive:
         if (likelihood := Likelihood.around(shooting.series, best.path)).differs_from(shooting.likelihood):
             shooting, best = reweighted(shooting, best, self.deadline)
         if likelihood.is_noise or is_stalled:
-            shooting, best = lengthened(shooting, best, SETTINGS.error_growth, self.deadline)
+            joining = SETTINGS.stalled if is_stalled else SETTINGS.eager
+            shooting, best = lengthened(shooting, best, joining, self.deadline)
         if shooting is not self.shooting:
             others = [fit.system for fit in self.fits[1:]]
             fits = shooting.fitted(others, [best.path] * len(others), best, self.deadline)
@@ -65,18 +66,18 @@ def reweighted(shooting: Shooting, fit: Fit, deadline: float) -> tuple[Shooting,
     return (new, fits[0]) if fits else (shooting, fit)
 
 
-def lengthened(shooting: Shooting, fit: Fit, error_growth: float, deadline: float) -> tuple[Shooting, Fit]:
+def lengthened(shooting: Shooting, fit: Fit, joining: Joining, deadline: float) -> tuple[Shooting, Fit]:
     """With segments joined in pairs for as long as the system follows them, and its fit there."""
     series, likelihood = shooting.series, shooting.likelihood
-    most = fit.misfit + likelihood.evidence.sum() / 2 * math.log(error_growth)
-    while fit.growth < SETTINGS.most_growth and time.monotonic() < deadline:
+    most = fit.misfit + likelihood.evidence.sum() / 2 * math.log(joining.error_growth)
+    while fit.growth < joining.sensitivity and time.monotonic() < deadline:
         count = np.cumsum(shooting.begins)
         is_even = (count - np.maximum.accumulate(count * series.is_first)) % 2 == 0
         if np.array_equal(begins := shooting.begins & is_even, shooting.begins):
             break
         longer = Shooting(series, likelihood, begins)
         fits = longer.fitted([fit.system], [fit.path], deadline=deadline)
-        if not fits or fits[0].misfit > most or fits[0].growth > SETTINGS.most_growth:
+        if not fits or fits[0].misfit > most or fits[0].growth > joining.sensitivity:
             break
         shooting, fit = longer, fits[0]
     return shooting, fit

@@ -45,7 +45,7 @@ def finish(shooting: Shooting, fit: Fit, series: Series, deadline: float) -> Res
         larger = Shooting(series, Likelihood.even(series), series.short_segments())
         for first in larger.fitted([fit.system], [series.curves[0].path], deadline=deadline):
             shooting, fit = reweighted(larger, first, deadline)
-    shooting, fit = reweighted(*lengthened(shooting, fit, SETTINGS.last_error_growth, deadline), deadline)
+    shooting, fit = reweighted(*lengthened(shooting, fit, SETTINGS.stalled, deadline), deadline)
     fit = next(iter(shooting.fitted([fit.system], [fit.path], deadline=deadline, stop=POLISH)), fit)
     parameters, digits = _with_few_digits(fit)
 
@@ -54,7 +54,7 @@ def finish(shooting: Shooting, fit: Fit, series: Series, deadline: float) -> Res
 
     strengths, axes = np.linalg.eigh(fit.curvature)
     directions = _slopes(spell, parameters) @ (axes / np.sqrt(strengths.clip(1e-12)))
-    series, longest = shooting.series, lengthened(shooting, fit, math.inf, deadline)[1]
+    series, longest = shooting.series, lengthened(shooting, fit, SETTINGS.eager._replace(error_growth=math.inf), deadline)[1]
     spans = [series.times.widths[rows][1:].sum() for rows in shooting.segments]
     return Result(
         [rounded(nodes, digits + 2) for nodes in spell(parameters)],

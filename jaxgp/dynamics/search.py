@@ -38,7 +38,9 @@ class Search:
         for curve in self._series.curves:
             self._start(curve)
         for kind in itertools.islice(itertools.cycle(SETTINGS.forms), SETTINGS.most_rounds):
+            segments = len(archive.shooting.segments)
             archive.reframe(is_stalled=stalled >= SETTINGS.short_patience)
+            stalled *= len(archive.shooting.segments) == segments
             yield (best := archive.fits[0])
             if stalled >= (
                 SETTINGS.exact_patience if archive.shooting.likelihood.is_exact else SETTINGS.patience

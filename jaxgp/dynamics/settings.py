@@ -1,6 +1,16 @@
 """The numbers that steer the search. A round rebuilds each equation once."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
+
+
+class Joining(NamedTuple):
+    """The limits within which segments are made longer."""
+
+    error_growth: float
+    """How many times larger the squared error may get."""
+    sensitivity: float
+    """How many times a change of a segment's start may grow. In chaos, long segments cannot be fitted."""
 
 
 @dataclass(frozen=True)
@@ -13,7 +23,7 @@ class Settings:
     """Rounds without a better system after which the search ends."""
     exact_patience: int = 7
     """The same, once the data are followed exactly."""
-    short_patience: int = 6
+    short_patience: int = 4
     """The rounds after which segments are joined, though a better system may yet be found on short ones."""
     most_rounds: int = 40
     progress: float = 0.5
@@ -42,12 +52,10 @@ class Settings:
     best_parent: float = 0.6
     """How often the best is the one to be rebuilt."""
 
-    most_growth: float = 100.0
-    """A segment over which a change of the start grows by more, as in chaos, is too long to fit."""
-    error_growth: float = 1.6
-    """Segments are joined only if the squared error grows by less: else the system is not right yet."""
-    last_error_growth: float = 4.0
-    """The same for the winner, which is going to be simulated for long."""
+    eager: Joining = Joining(error_growth=1.6, sensitivity=100)
+    """While the search goes on. A larger error shows that the system is not right yet."""
+    stalled: Joining = Joining(error_growth=4, sensitivity=1000)
+    """When short segments have no more to tell, and for the winner."""
 
 
 SETTINGS = Settings()

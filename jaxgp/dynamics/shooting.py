@@ -159,7 +159,8 @@ class Shooting:
         variance = trial.squares.sum() / likelihood.evidence.sum() + likelihood.floors.mean()
         curvature = trial.gram[:count, :count] * ratios * ratios[:, None] / variance
         digits = np.log1p(np.linalg.eigvalsh(curvature).clip(0)).sum() / 2
-        digits += trial.start_volume * likelihood.evidence.mean() / self.series.rows
+        starts = trial.start_volume - self._units.size * np.log(variance) / 2
+        digits += max(starts, 0) * likelihood.evidence.mean() / self.series.rows
         misfit = float(likelihood.misfit(trial.squares))
         score = misfit + digits + system_cost(system, self.series)
         return Fit(system, trial.path, score, misfit, curvature, trial.growth) if score < math.inf else None
