@@ -143,7 +143,10 @@ def runoff_gp():
             ],
             "auto": [SymbolicRegressor(random_state=0, max_time=5)],
         }.items():
-            models = [hydrology.RunoffModel(f, K).fit(past.rain_mm, past.runoff_mm) for f in estimators]
+            models = [
+                hydrology.RunoffModel(f, K, by_simulation=False).fit(past.rain_mm, past.runoff_mm)
+                for f in estimators
+            ]
             report(
                 name, [hydrology.nash_sutcliffe(future.runoff_mm, m.forecast(future.rain_mm)) for m in models]
             )

@@ -9,12 +9,18 @@ from sklearn.base import clone
 from sklearn.preprocessing import PolynomialFeatures
 from sklearn.utils.validation import check_is_fitted
 
+from jaxgp.dynamics import recurrences
+from jaxgp.estimators import feedback
 from jaxgp.estimators.forecaster import SeriesEstimator
 from jaxgp.estimators.symbolic import SymbolicRegressor
 from jaxgp.estimators.timeline import time_order
 from jaxgp.estimators.validation import as_column, as_features
+from jaxgp.formulas.evaluation import values_of
 
 __all__ = ["RunoffModel", "antecedent_index", "areal_rain", "calibrate_decay", "nash_sutcliffe"]
+
+SPAN = 300
+"""A record is simulated in pieces of so many periods at once. Each runs through the one before it first."""
 
 
 def areal_rain(gauges: Any, weights: Any = None) -> np.ndarray:
@@ -64,13 +70,23 @@ def nash_sutcliffe(observed: Any, simulated: Any) -> float:
 class RunoffModel(SeriesEstimator):
     """`R = f(P, Pa)`, with `f` fitted by `estimator` (by default `"runoff-gp"`), and `K` calibrated if None.
 
-    After `fit`, `estimator_` is `f` and `K_` is the decay.
+    After `fit`, `estimator_` is `f` and `K_` is the decay. With `by_simulation`, a search's formulas and the
+    linear model are each fitted to the record as they would forecast it, and the best of them becomes `f`.
     """
 
-    def __init__(self, estimator: Any = None, K: float | None = None, capacity: float | None = None) -> None:
+    by_simulation = True  # for pickles that were made without it
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        K: float | None = None,
+        capacity: float | None = None,
+        by_simulation: bool = True,
+    ) -> None:
         self.estimator = estimator
         self.K = K
         self.capacity = capacity
+        self.by_simulation = by_simulation
 
     def fit(self, rain: Any, runoff: Any) -> Self:
         rain, runoff, _ = _record(rain, runoff)
@@ -80,6 +96,8 @@ class RunoffModel(SeriesEstimator):
             SymbolicRegressor(strategy="runoff-gp") if self.estimator is None else clone(self.estimator)
         )
         self.estimator_ = estimator.fit(pd.DataFrame({"P": rain, "Pa": index}), runoff)
+        if self.by_simulation:
+            self._choose_by_simulation(np.column_stack([rain, index]), runoff)
         self.next_index_ = _next_index(index[-1], rain[-1] - runoff[-1], self.K_, self.capacity)
         return self
 
@@ -101,6 +119,25 @@ class RunoffModel(SeriesEstimator):
             index = _next_index(index, depth - runoff[-1], self.K_, self.capacity)
         return _as_given(runoff, order)
 
+    def _choose_by_simulation(self, X: np.ndarray, runoff: np.ndarray) -> None:
+        periods = np.arange(0, max(len(X) - SPAN, 1), SPAN)[:, None] + np.arange(min(2 * SPAN, len(X)))
+        counts = (periods < len(X)) & ((periods >= periods[:, :1] + SPAN) | (periods[:, :1] == 0))
+        rain, initial = X[np.minimum(periods, len(X) - 1), 0], X[periods[:, 0], 1]
+
+        def errors(step: recurrences.Step) -> np.ndarray:
+            index, flows = initial, []
+            for depth in rain.T:
+                flows.append(np.maximum(step([depth, index]), 0))
+                index = _next_index(index, depth - flows[-1], self.K_, self.capacity)
+            return runoff - np.stack(np.broadcast_arrays(*flows), axis=-1)[:, counts]
+
+        formulas = feedback.candidates(self.estimator_, [recurrences.plane(X, runoff)], len(X))
+        runs = [recurrences.refitted(nodes, errors) for nodes in formulas]
+        with np.errstate(all="ignore"):
+            runs = [run for run in runs if np.isfinite(values_of(run.nodes, X)).all()]
+        if runs and (best := recurrences.best_run(runs, runoff)) is not None:
+            feedback.adopt(self.estimator_, runs[best], X, runoff)
+
 
 def _record(rain: Any, runoff: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray | slice]:
     """Both in the order of any dates in their indexes, and that order."""
@@ -115,8 +152,9 @@ def _as_given(values: list[float], order: np.ndarray | slice) -> np.ndarray:
     return result
 
 
-def _next_index(index: float, gain: float, K: float, capacity: float | None) -> float:
-    return min(max(K * (index + gain), 0), math.inf if capacity is None else capacity)
+def _next_index(index: Any, gain: Any, K: float, capacity: float | None) -> Any:
+    least, most = (np.minimum, np.maximum) if isinstance(gain, np.ndarray) else (min, max)  # for speed
+    return least(most(K * (index + gain), 0), math.inf if capacity is None else capacity)
 
 
 def _depths(values: Any, periods: int, label: str) -> np.ndarray:

@@ -23,6 +23,9 @@ from jaxgp.tables.notes import rows_in_words
 if TYPE_CHECKING:
     from pandas import DataFrame, Series
 
+LONGEST_HORIZON = 100
+"""Of the forecasts by which the formula is chosen."""
+
 
 def forecast(
     table: Table,
@@ -61,7 +64,7 @@ def forecast(
             others = texts.loc[numbers.index].drop(columns=numbers.columns[0])
             numbers = _in_time_order(numbers, others, date_format)
         series, known, to_come = _past_and_future(numbers, steps)
-        model = Forecaster(estimator(strategy, seed, max_time=max_time), lags)
+        model = Forecaster(estimator(strategy, seed, max_time=max_time), lags, min(steps, LONGEST_HORIZON))
         if backtest:
             show_backtest(model.backtest(series, known, test_size=backtest, horizon=steps), steps)
         for line in lines_of(model.fit(series, known).estimator_):

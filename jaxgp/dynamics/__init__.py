@@ -12,4 +12,6 @@ Judging, by simulation
     `archive` keeps the best.
 The result
     `finish` spells the winner, which the user gets as `equations` and `plots`.
+In discrete time
+    `recurrences` chooses among the formulas of a forecast in the same way, by running them.
 """

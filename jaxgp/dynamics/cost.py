@@ -68,7 +68,7 @@ def _overdrafts(flow: Flow, series: Series) -> int:
     """The positive states that a flow drains, whatever is left of them."""
     columns = {column for factor in flow.product for column in factor.columns}
     drained = {state for state, sign in enumerate(flow.signs) if sign * flow.rate < 0} - columns
-    return all([series.is_positive[at] for at in columns]) * sum([series.is_positive[at] for at in drained])
+    return all(series.is_positive[at] for at in columns) * sum(series.is_positive[at] for at in drained)
 
 
 def _numbers_cost(factor: Factor, series: Series) -> float:

@@ -104,7 +104,7 @@ class Dictionary:
                 yield stem
 
     def _by_cost(self, state: int) -> Iterator[tuple[float, Product]]:
-        """Every product, the cheapest first. Each leads to two more: with its last factor dearer, or twice."""
+        """Cheapest first. Each leads to two more: with a dearer last factor, or one more."""
 
         def cost(product: Sequence[Factor]) -> float:
             numbers = sum(len(prior.parsed(factor.shape).letters) for factor in product)

@@ -29,6 +29,8 @@ NUDGE = 1e-7
 
 class Result(NamedTuple):
     equations: list[Nodes]
+    scales: tuple[float, ...]
+    """The usual size of each state."""
     covariance: Float[np.ndarray, "numbers numbers"]
     """Of the equations' fitted numbers, in the order of reading."""
     rmse: Float[np.ndarray, " measured"]
@@ -54,10 +56,14 @@ def finish(shooting: Shooting, fit: Fit, series: Series, deadline: float) -> Res
 
     strengths, axes = np.linalg.eigh(fit.curvature)
     directions = _slopes(spell, parameters) @ (axes / np.sqrt(strengths.clip(1e-12)))
-    series, longest = shooting.series, lengthened(shooting, fit, SETTINGS.eager._replace(error_growth=math.inf), deadline)[1]
+    series, longest = (
+        shooting.series,
+        lengthened(shooting, fit, SETTINGS.eager._replace(error_growth=math.inf), deadline)[1],
+    )
     spans = [series.times.widths[rows][1:].sum() for rows in shooting.segments]
     return Result(
         [rounded(nodes, digits + 2) for nodes in spell(parameters)],
+        tuple(series.scales.tolist()),
         directions @ directions.T,
         *_errors(series, fit),
         float(np.median(spans)),

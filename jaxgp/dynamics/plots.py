@@ -30,7 +30,8 @@ def overview(equations: Equations, trajectories: Sequence[Trajectory], interpola
         _draw(portrait, X[::stride, :2].T if measured > 1 else None, (across, up))
     if len(names) == len(equations.formulas[0].columns) == 2:
         _draw_flow(portrait, equations)
-    panels[0].legend(*[part[:2] for part in panels[0].get_legend_handles_labels()], frameon=False)
+    handles = [part[:2] for part in panels[0].get_legend_handles_labels()]
+    figure.legend(*handles, loc="outside lower center", ncols=2, frameon=False)
     lines = Equations(tuple(formula.rounded(4) for formula in equations.formulas), equations.scales).lines()
     shown = [line if len(line) <= 120 else line[:119] + "…" for line in lines]
     figure.suptitle("\n".join(shown), fontsize="medium", parse_math=False)

@@ -56,7 +56,7 @@ class Search:
             stalled = 0 if archive.fits[0].score < best.score - SETTINGS.progress else stalled + 1
 
     def _start(self, curve: Curve) -> None:
-        """Each equation by itself, on a curve through the data. Its rivals run beside the best of the others."""
+        """Each equation alone, on a curve through the data. Its rivals run beside the others' best."""
         form, known, choices = IntegralForm(self.archive.shooting, curve, self._known), self._known, []
         for state in self._series.unknown:
             if time.monotonic() >= self.archive.deadline:

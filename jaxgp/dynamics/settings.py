@@ -1,6 +1,5 @@
 """The numbers that steer the search. A round rebuilds each equation once."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 
@@ -13,8 +12,7 @@ class Joining(NamedTuple):
     """How many times a change of a segment's start may grow. In chaos, long segments cannot be fitted."""
 
 
-@dataclass(frozen=True)
-class Settings:
+class Settings(NamedTuple):
     search_rows: int = 800
     fitted_rows: int = 20_000
     """The most on which forms are chosen, and on which the winner's numbers are fitted."""
@@ -43,7 +41,7 @@ class Settings:
     shuffle: float = 1.0
     """The noise on the costs by which the seeds are drawn."""
     forms: tuple[str, ...] = ("coupled", "curve", "coupled", "coupled", "alone", "coupled")
-    """The integral form of each round in turn: around the parent, or alone on its path or the data's curve."""
+    """The integral form of each round in turn: around the parent, or alone on its path or a curve."""
 
     margin: float = 10.0
     """Nats behind the best within which a system is still of interest."""

@@ -25,7 +25,7 @@ FIRST_DAMPING = 1e-7
 """Small, since the terms of an equation are nearly alike along one trajectory."""
 STOP = Stop(steps=14, tolerance=1e-4)
 OPTIMISM, HOPELESS = 1.2, 25.0
-"""A fit is hopeless if so many times the gain that its next step promises would leave it so many nats behind."""
+"""A fit is hopeless if so many times the gain that its next step promises leaves it so many nats behind."""
 
 
 class Fit(NamedTuple):
@@ -155,7 +155,8 @@ class Shooting:
         count, likelihood = len(system.parameters), self.likelihood
         if not np.isfinite(trial.squares).all():
             return None
-        system, ratios = system.with_parameters(trial.parameters.tolist()), (trial.parameters / sizes)[:count]
+        system = system.with_parameters(trial.parameters.tolist())
+        ratios = system.parameters / (sizes[:count] + 1e-300)
         variance = trial.squares.sum() / likelihood.evidence.sum() + likelihood.floors.mean()
         curvature = trial.gram[:count, :count] * ratios * ratios[:, None] / variance
         digits = np.log1p(np.linalg.eigvalsh(curvature).clip(0)).sum() / 2

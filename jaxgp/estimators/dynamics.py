@@ -3,7 +3,6 @@
 import itertools
 import math
 import numbers
-import time
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
@@ -13,16 +12,13 @@ import pandas as pd
 from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
-from jaxgp.dynamics.dictionary import Dictionary
+from jaxgp.dynamics.discovery import discover
 from jaxgp.dynamics.equations import Equations
-from jaxgp.dynamics.finish import Result, finish, spelled
 from jaxgp.dynamics.integrating import ENCODING
-from jaxgp.dynamics.search import Search
-from jaxgp.dynamics.series import INTERPOLATIONS, Series, Trajectory, sampled
-from jaxgp.dynamics.settings import SETTINGS
+from jaxgp.dynamics.series import INTERPOLATIONS, Trajectory
 from jaxgp.estimators import trajectories, validation
 from jaxgp.estimators.base import Regressor
-from jaxgp.estimators.progress import Show, progress
+from jaxgp.estimators.progress import progress
 from jaxgp.estimators.summary import Summary
 from jaxgp.formulas.formula import Formula
 from jaxgp.formulas.records import from_record, to_record
@@ -30,12 +26,8 @@ from jaxgp.storage import model_file
 from jaxgp.storage.model_file import field
 from jaxgp.tables.names import require_columns
 from jaxgp_kernels.operators import Operator, operators_named
-from jaxgp_kernels.session import computing
 
 MOST_STATES, MOST_INPUTS, MOST_TERMS = 10, 10, 12
-SEARCH_SHARE = 0.93
-"""Of `max_time`, and less where the finish has more rows to fit."""
-SECONDS_A_CELL = 4e-5
 POOR_R2 = 0.7
 
 
@@ -102,21 +94,27 @@ class DynamicsRegressor(Regressor):
 
         `t` may be the step between rows. For several trajectories, give lists. Ctrl-C keeps the best so far.
         """
-        started, operators, given = (
-            time.monotonic(),
-            self._checked_options(),
-            trajectories.listed(X, t, inputs),
-        )
+        operators, given = self._checked_options(), trajectories.listed(X, t, inputs)
         first, _, outside = map(trajectories.as_table, given[0])
         measured, inputs = _names(first, "x"), [] if outside is None else _names(outside, "u")
         columns = (*measured, *[f"{name}_dot" for name in measured] * (self.order - 1), *inputs)
         _require_fit_for_a_system(columns, len(inputs))
         data = trajectories.checked(given, measured, inputs)
-        with computing("cpu", 1), progress(self.verbose) as show, np.errstate(all="ignore"):
-            result, scales = self._searched(data, columns, operators, started, show)
+        with progress(self.verbose) as show:
+            result = discover(
+                data,
+                order=self.order,
+                interpolation=self.interpolation,
+                operators=operators,
+                max_terms=self.max_terms,
+                seed=self._seed(),
+                seconds=self.max_time or math.inf,
+                watch=lambda best: show(lambda: "; ".join(str(Formula(n, columns).rounded(4)) for n in best)),
+            )
         self._know_columns(columns, validation.column_names(first) is not None)
-        self._adopt(Equations(tuple(Formula(nodes, columns) for nodes in result.equations), scales))
-        self.covariance_, self.rmse_, self.r2_, self.horizon_ = result[1:-1]
+        self._adopt(Equations(tuple(Formula(nodes, columns) for nodes in result.equations), result.scales))
+        self.covariance_, self.horizon_ = result.covariance, result.horizon
+        self.rmse_, self.r2_ = result.rmse, result.r2
         if result.longest_r2 < POOR_R2:
             warnings.warn(
                 f"Over a long run the equations follow the data poorly (R² {result.longest_r2:.2f}). "
@@ -217,43 +215,6 @@ class DynamicsRegressor(Regressor):
         hidden = [""] * (len(lines) - len(self.r2_))
         rmse, r2 = [f"{x:.4g}" for x in self.rmse_], [f"{x:z.6f}" for x in self.r2_]
         return Summary({"RMSE": rmse + hidden, "R2": r2 + hidden, "equation": lines})
-
-    def _searched(
-        self,
-        data: list[Trajectory],
-        columns: tuple[str, ...],
-        operators: Sequence[Operator],
-        started: float,
-        show: Show,
-    ) -> tuple[Result, tuple[float, ...]]:
-        """The result, and the usual size of each state."""
-        budget, few, many = (
-            self.max_time or math.inf,
-            *(sampled(data, most) for most in (SETTINGS.search_rows, SETTINGS.fitted_rows)),
-        )
-        series = Series(few, self.order, self.interpolation)
-        more = (
-            series
-            if sum(len(each.t) for each in many) == series.rows
-            else Series(many, self.order, self.interpolation)
-        )
-        searching = max(SEARCH_SHARE * budget - SECONDS_A_CELL * more.X.size, budget / 2)
-        search = Search(
-            series, Dictionary(series, operators), self.max_terms, self._seed(), started + searching
-        )
-
-        def describe() -> str:
-            return "; ".join(
-                str(Formula(n, columns).rounded(4)) for n in spelled(search.archive.fits[0].system)
-            )
-
-        try:
-            for _ in search.rounds():
-                show(describe)
-        except KeyboardInterrupt:
-            warnings.warn("The search was interrupted", stacklevel=3)
-        result = finish(search.archive.shooting, search.archive.fits[0], more, started + budget)
-        return result, tuple(more.scales.tolist())
 
     def _checked_options(self) -> Sequence[Operator]:
         """The operators that terms may use."""

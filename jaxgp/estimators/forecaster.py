@@ -8,10 +8,14 @@ import pandas as pd
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
 
-from jaxgp.estimators import validation
+from jaxgp.dynamics import recurrences
+from jaxgp.estimators import feedback, validation
 from jaxgp.estimators.timeline import time_order
 from jaxgp.formulas.formula import numbered_columns
 from jaxgp.tables.names import require_columns
+
+HORIZON, MOST_LINEAR = 12, 30
+"""The second is the most columns of a linear model that competes with a search's formulas."""
 
 
 class SeriesEstimator(BaseEstimator):
@@ -32,24 +36,33 @@ class Forecaster(SeriesEstimator):
         It is cloned; the fitted one is `estimator_`.
     lags : int or list of int
         All the lags up to a number, or the chosen ones.
+    horizon : int or None
+        A search's formula is chosen by its forecasts of up to so many steps, and at most a quarter of the
+        rows. The last value, a drift and the linear model compete too. None keeps the search's own choice.
     """
 
-    def __init__(self, estimator: Any, lags: int | Sequence[int] = 1) -> None:
+    horizon: int | None = HORIZON  # for pickles that were made without it
+
+    def __init__(self, estimator: Any, lags: int | Sequence[int] = 1, horizon: int | None = HORIZON) -> None:
         self.estimator = estimator
         self.lags = lags
+        self.horizon = horizon
 
     def fit(self, series: Any, X: Any = None) -> Self:
         """`X` has a row of outside columns for each value. Dates in either's index give the rows' order."""
         lags = self._checked_lags()
+        if self.horizon is not None:
+            validation.require_whole("horizon", self.horizon, 1000)
         series, outside, _ = _in_time_order(series, X)
         if len(series) < lags[-1] + 2:
             raise ValueError(
                 f"A lag of {lags[-1]} needs {lags[-1] + 2} values or more, but there are {len(series)}"
             )
         pasts = np.lib.stride_tricks.sliding_window_view(series[:-1], lags[-1])
-        self.estimator_ = clone(self.estimator).fit(
-            self._table(pasts, outside[lags[-1] :]), series[lags[-1] :]
-        )
+        table = self._table(pasts, outside[lags[-1] :])
+        self.estimator_ = clone(self.estimator).fit(table, series[lags[-1] :])
+        if self.horizon is not None:
+            self._choose_by_simulation(table.to_numpy(float), series, min(self.horizon, len(table) // 4))
         self.recent_, self.outside_names_ = series[-lags[-1] :].copy(), list(outside)
         return self
 
@@ -83,6 +96,17 @@ class Forecaster(SeriesEstimator):
         return pd.DataFrame(
             {"actual": series[times], "forecast": forecasts, "naive": series[times - horizon]}, places[times]
         )
+
+    def _choose_by_simulation(self, X: np.ndarray, series: np.ndarray, horizon: int) -> None:
+        model, y = self.estimator_, series[-len(X) :]
+        linear = [recurrences.plane(X, y)] if X.shape[1] <= min(MOST_LINEAR, len(y) / 4) else []
+        if not (formulas := feedback.candidates(model, [(0,), recurrences.drift(X, y), *linear], len(y))):
+            return
+        best = recurrences.best_forecaster(formulas, X, series, self._checked_lags(), horizon)
+        if best is not None and best < len(model.formulas_):
+            model.best_index_ = best
+        elif best is not None:
+            feedback.adopt(model, recurrences.one_step_fit(formulas[best], X, y), X, y)
 
     def _ahead(self, pasts: np.ndarray, outside: pd.DataFrame, steps: int) -> np.ndarray:
         """Forecasts from several pasts, each one step later than the last."""
