@@ -15,11 +15,13 @@ from jaxgp.dynamics.system import System
 
 
 class Archive:
-    def __init__(self, series: Series, first: System, deadline: float = math.inf) -> None:
-        """The `first` system must not blow up. No fit goes on past the `deadline`."""
-        self.deadline, self._tried = deadline, set[tuple]()
+    def __init__(self, series: Series, first: System) -> None:
+        """The `first` system must not blow up."""
+        self.deadline = math.inf
+        """No fit goes on past it."""
+        self._tried = set[tuple]()
         self.shooting = Shooting(series, Likelihood.even(series), series.short_segments())
-        self.fits = self.shooting.fitted([first], [series.curves[0].path])
+        self.fits = self.shooting.fitted([first], [series.path])
         """The best first."""
 
     def is_new(self, form: tuple) -> bool:

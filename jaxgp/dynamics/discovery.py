@@ -39,9 +39,9 @@ def discover(
         if sum(len(each.t) for each in many) > series.rows:
             more = Series(many, order, interpolation)
         searching = max(SEARCH_SHARE * seconds - SECONDS_A_CELL * more.X.size, seconds / 2)
-        search = Search(series, Dictionary(series, operators), max_terms, seed, started + searching)
+        search = Search(series, Dictionary(series, operators), max_terms, seed)
         try:
-            for best in search.rounds():
+            for best in search.rounds(started + searching):
                 watch(spelled(best.system))
         except KeyboardInterrupt:
             warnings.warn("The search was interrupted", stacklevel=3)

@@ -45,7 +45,7 @@ def finish(shooting: Shooting, fit: Fit, series: Series, deadline: float) -> Res
     """`series` is that of `shooting`, or has more of the rows."""
     if series is not shooting.series:
         larger = Shooting(series, Likelihood.even(series), series.short_segments())
-        for first in larger.fitted([fit.system], [series.curves[0].path], deadline=deadline):
+        for first in larger.fitted([fit.system], [series.path], deadline=deadline):
             shooting, fit = reweighted(larger, first, deadline)
     shooting, fit = reweighted(*lengthened(shooting, fit, SETTINGS.stalled, deadline), deadline)
     fit = next(iter(shooting.fitted([fit.system], [fit.path], deadline=deadline, stop=POLISH)), fit)
@@ -73,7 +73,8 @@ def finish(shooting: Shooting, fit: Fit, series: Series, deadline: float) -> Res
 
 def _errors(series: Series, fit: Fit) -> tuple[np.ndarray, np.ndarray]:
     squares = np.mean((series.X - fit.path[:, : series.measured]) ** 2, axis=0)
-    return np.sqrt(squares), 1 - squares / series.scales[: series.measured] ** 2
+    variances = np.where(np.ptp(series.X, axis=0) > 0, series.X.var(axis=0), np.inf)
+    return np.sqrt(squares), 1 - squares / variances
 
 
 def _with_few_digits(fit: Fit) -> tuple[np.ndarray, int]:

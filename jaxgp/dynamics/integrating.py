@@ -70,10 +70,9 @@ class Integrator:
         self._firsts, self._capacity = np.flatnonzero(begins), rounded_up(self.rows, CAPACITY)
         self._first_parameter = 2 * self.states + times.inputs.shape[2]
         steps = (STEPS_A_ROW * self.rows + SPARE_STEPS) * max(1e-4 / tolerance, 1) ** 0.2
-        arrays = (padded(a, CAPACITY) for a in (np.where(begins, 0, times.widths), times.inputs, units))
-        self._grid = jax.device_put(
-            Grid(*arrays, np.int32(self.rows), np.float64(tolerance), np.int32(steps))
-        )
+        arrays = [padded(a, CAPACITY) for a in (np.where(begins, 0, times.widths), times.inputs, units)]
+        limits = np.int32(self.rows), np.float64(tolerance), np.int32(steps)
+        self._grid = jax.device_put(Grid._make([*arrays, *limits]))
 
     def __call__(
         self,
@@ -107,7 +106,7 @@ class Integrator:
                 )
                 begun, full = np.zeros((self._capacity, self.states)), np.resize(jobs, JOBS)
                 begun[self.rows * np.arange(len(jobs))[:, None] + self._firsts] = starts[jobs]
-                work = Jobs(code[full], lengths[full], slots[full], changed, changes, begun)
+                work = Jobs._make([code[full], lengths[full], slots[full], changed, changes, begun])
                 out = np.asarray(trajectories(work, np.int32(len(jobs)), self._grid, encoding=ENCODING))
                 out = out[: len(jobs) * self.rows].reshape(len(jobs), self.rows, self.states, LANES)
                 result[jobs, ..., 0] = out[..., 0]

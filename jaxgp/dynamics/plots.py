@@ -50,7 +50,7 @@ def _draw(ax: Any, points: Any, curve: tuple[np.ndarray, np.ndarray]) -> None:
 
 def _draw_flow(ax: Any, equations: Equations) -> None:
     limits = ax.get_xlim(), ax.get_ylim()
-    across, up = np.meshgrid(*(np.linspace(*ends, 25) for ends in limits))
+    across, up = np.meshgrid(*(np.linspace(low, high, 25) for low, high in limits))
     slopes = equations(np.column_stack([across.ravel(), up.ravel()])).T.reshape(2, *across.shape)
     ax.streamplot(across, up, *np.ma.masked_invalid(slopes), 0.6, 0.4, _GUIDE, arrowsize=0.6, zorder=0)
     ax.set(xlim=limits[0], ylim=limits[1])

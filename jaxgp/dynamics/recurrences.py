@@ -95,7 +95,7 @@ def best_run(runs: Sequence[Run], y: np.ndarray) -> int | None:
     )
     if not squares.min() < np.inf:
         return None
-    evidence = len(y) / _inflation(runs[squares.argmin()].errors)
+    evidence = len(y) / _inflation(runs[int(squares.argmin())].errors)
     misfits = evidence / 2 * np.log(squares + _floor(y))
     return int(np.argmin(misfits + [_cost(run.nodes) for run in runs]))
 

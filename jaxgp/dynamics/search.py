@@ -21,22 +21,21 @@ from jaxgp.formulas.nodes import Exact
 
 
 class Search:
-    def __init__(
-        self, series: Series, dictionary: Dictionary, max_terms: int, seed: int, deadline: float = math.inf
-    ) -> None:
+    def __init__(self, series: Series, dictionary: Dictionary, max_terms: int, seed: int) -> None:
         self._series, self._dictionary, self._max_terms = series, dictionary, max_terms
         velocities = [
             Flow.into(state, series.states, (Factor("x", (state + series.measured,)),), Exact(1))
             for state in range(series.unknown[0])
         ]
         self._known = System(tuple(velocities), series.states, series.width)
-        self.archive, self._rng = Archive(series, self._known, deadline), np.random.default_rng(seed)
+        self.archive, self._rng = Archive(series, self._known), np.random.default_rng(seed)
 
-    def rounds(self) -> Iterator[Fit]:
-        """The best system before each."""
+    def rounds(self, deadline: float = math.inf) -> Iterator[Fit]:
+        """The best system before each. The first pass is made however late it is, to have any answer."""
         archive, stalled = self.archive, 0
         for curve in self._series.curves:
             self._start(curve)
+            archive.deadline = deadline
         for kind in itertools.islice(itertools.cycle(SETTINGS.forms), SETTINGS.most_rounds):
             segments = len(archive.shooting.segments)
             archive.reframe(is_stalled=stalled >= SETTINGS.short_patience)

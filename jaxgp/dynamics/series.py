@@ -73,16 +73,23 @@ class Series:
         """The states whose equations are to be found."""
         self.is_first = np.concatenate([np.arange(len(t)) == 0 for t, _, _ in trajectories])
         self._drives = [interpolated(t, inputs, interpolation) for t, _, inputs in trajectories]
-        splines = [[smoothed(t, x) for x in X.T] for t, X, _ in trajectories]
-        smooth, close = (self._curve([[both[at] for both in each] for each in splines]) for at in range(2))
-        self.curves = [smooth] if np.array_equal(smooth.path, close.path) else [smooth, close]
-        states = np.hstack([self.X, self.curves[0].path[:, self.measured :]])
+        self.path = states = (
+            self.X if order == 1 else np.hstack([self.X, self.curves[0].path[:, self.measured :]])
+        )
+        """The states as they were measured, or else as the smooth curve has them."""
         self.columns = np.hstack([states, self.inputs])
         self.sizes = np.abs(self.columns).max(axis=0)
         sizes = self.sizes[: self.states]
         self.scales = np.maximum(states.std(axis=0), 1e-3 * sizes) + (sizes == 0)
         self.is_positive = list(map(prior.is_positive, self.columns.T))
         self.times = self._times(np.ones(1))
+
+    @functools.cached_property
+    def curves(self) -> list[Curve]:
+        """The smooth one, and the close one if that differs."""
+        splines = [[smoothed(t, x) for x in X.T] for t, X, _ in self.trajectories]
+        smooth, close = (self._curve([[both[at] for both in each] for each in splines]) for at in range(2))
+        return [smooth] if np.array_equal(smooth.path, close.path) else [smooth, close]
 
     @functools.cached_property
     def fine_times(self) -> Times:

@@ -164,4 +164,8 @@ class Shooting:
         digits += max(starts, 0) * likelihood.evidence.mean() / self.series.rows
         misfit = float(likelihood.misfit(trial.squares))
         score = misfit + digits + system_cost(system, self.series)
-        return Fit(system, trial.path, score, misfit, curvature, trial.growth) if score < math.inf else None
+        return (
+            Fit(system, trial.path, score, misfit, curvature, float(trial.growth))
+            if score < math.inf
+            else None
+        )

@@ -47,7 +47,7 @@ class DynamicsRegressor(Regressor):
     interpolation : "auto", "cubic", "linear" or "hold"
         How inputs go on between their times. "auto" holds one that mostly stays level, and else is cubic.
     max_time : float or None
-        The most seconds to search. The search stops by itself when it stalls.
+        The most seconds to search, after a first pass that is always made. It stops sooner if it stalls.
     verbose : int
         Above 0, show the best system so far, in a terminal or a notebook.
     random_state : int, RandomState or None
@@ -179,7 +179,7 @@ class DynamicsRegressor(Regressor):
         X = np.concatenate([each.X for each in data])
         return float(r2_score(X, path[:, : X.shape[1]])) if np.isfinite(path).all() else -math.inf
 
-    def plot(self, X: Any, t: Any, inputs: Any = None) -> Any:  # type: ignore[override]
+    def plot(self, X: Any, t: Any, inputs: Any = None) -> Any:
         """A matplotlib figure of the data against those simulations, with a phase portrait."""
         from jaxgp.dynamics.plots import overview
 

@@ -148,9 +148,9 @@ def test_uneven_trajectories_share_a_term_with_a_number_inside(solved):
 
 def test_units_gaps_and_dates_do_not_matter(solved):
     days = np.r_[0:25, 45:70].astype(float)
-    cells = 1e9 * solved(lambda _, x: 0.15 * x * (1 - x / 7), [0.1], days, 0.005)
+    cells = 1e9 * solved(lambda _, x: 0.15 * x * (1 - x / 7), [0.1], days)
     model = fitted(cells, pd.Timestamp("2021-03-01") + pd.to_timedelta(days, "D"))
-    require_terms(model, [{"x0": 0.15, "x0**2": -0.15 / 7e9}], 0.02)
+    require_terms(model, [{"x0": 0.15, "x0**2": -0.15 / 7e9}], 1e-5)
 
 
 def test_a_seed_fixes_the_result_and_options_limit_it(solved):
@@ -168,6 +168,15 @@ def test_a_blow_up_is_nan_with_a_warning():
     np.testing.assert_allclose(states[:, 0], [1, 4, np.nan, np.nan], rtol=1e-4)
 
 
+def test_a_long_record_gives_the_precision_of_more_rows_than_the_search_sees():
+    t = np.linspace(0, 5, 6000)
+    model = fitted(np.exp(-0.7 * t) + np.random.default_rng(0).normal(0, 0.02, 6000), t)
+    slopes = np.exp(-0.7 * t)[:, None] * np.c_[np.ones(6000), t]
+    stderr = 0.02 * np.sqrt(np.linalg.inv(slopes.T @ slopes)[1, 1])
+    require_terms(model, [{"x0": -0.7}], 3 * stderr / 0.7)
+    assert model.stderr_["c0"] == pytest.approx(stderr, rel=0.05)
+
+
 def test_constant_columns_stay_constant():
     assert str(fitted(np.c_[np.zeros(12), np.arange(12)], 0.5).formula()) == "x0' = 0\nx1' = 2"
 
@@ -177,7 +186,7 @@ def test_ctrl_c_and_a_tiny_budget_still_give_a_model(monkeypatch):
         raise KeyboardInterrupt
 
     t = np.linspace(0, 3, 30)
-    assert fitted(np.ones(30), t, max_time=1e-6).sympy() == [0]
+    require_terms(fitted(np.exp(-0.7 * t), t, max_time=1e-6), [{"x0": -0.7}], 1e-5)
     monkeypatch.setattr(search.Search, "_rebuild", interrupt)
     with pytest.warns(UserWarning, match="interrupted"):
         require_terms(fitted(np.exp(-0.7 * t), t), [{"x0": -0.7}], 1e-5)
