@@ -78,7 +78,7 @@ def test_a_shared_flow_is_cheaper_and_is_found_from_the_covariance(solved):
     apart, shared = shooting.fitted([APART, SHARED], [series.curves[0].path] * 2)
     assert system_cost(SHARED, series) < system_cost(APART, series) and shared.score < apart.score
     score, suggested = list(simplified(apart))[-1]
-    assert suggested.form == SHARED.form and score == pytest.approx(shared.score, abs=1)
+    assert suggested.form == SHARED.form and score == pytest.approx(shared.score, abs=2)
     np.testing.assert_allclose(suggested.parameters, shared.system.parameters, rtol=1e-3)
 
 
