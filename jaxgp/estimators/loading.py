@@ -4,19 +4,20 @@ import inspect
 import os
 from typing import Any
 
-from jaxgp.estimators.base import MissingOperator
+from jaxgp.estimators.classifier import SymbolicClassifier
 from jaxgp.estimators.dynamics import DynamicsRegressor
+from jaxgp.estimators.estimator import MissingOperator
 from jaxgp.estimators.gmdh import GMDHRegressor
 from jaxgp.estimators.known import FormulaRegressor
 from jaxgp.estimators.symbolic import SymbolicRegressor
+from jaxgp.estimators.transformer import SymbolicTransformer
 from jaxgp.formulas.custom import operators_from, own_among
 from jaxgp.storage import model_file
 from jaxgp.storage.model_file import field
 from jaxgp_kernels.operators import Operator
 
-_ESTIMATORS = {
-    kind.__name__: kind for kind in (SymbolicRegressor, GMDHRegressor, FormulaRegressor, DynamicsRegressor)
-}
+_ESTIMATORS = {kind.__name__: kind for kind in (SymbolicRegressor, GMDHRegressor, FormulaRegressor)}
+_ESTIMATORS |= {kind.__name__: kind for kind in (SymbolicClassifier, SymbolicTransformer, DynamicsRegressor)}
 
 
 def load(path: str | os.PathLike, operators: Any = None) -> Any:
