@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxgp.dynamics.equations import Equations
 from jaxgp.dynamics.series import Trajectory, interpolated
-from jaxgp.plots import _DATA, _GUIDE, _MODEL, MOST_POINTS, _axes, _pyplot
+from jaxgp.plots import _DATA, _GUIDE, _MODEL, MOST_POINTS, _pyplot, axes
 
 CURVE_POINTS = 1500
 
@@ -16,8 +16,8 @@ def overview(equations: Equations, trajectories: Sequence[Trajectory], interpola
     names, measured = equations.states, trajectories[0].X.shape[1]
     figure = _pyplot().figure(figsize=(10, 1.2 + max(1.5 * measured, 3.2)), layout="constrained")
     grid = figure.add_gridspec(measured, 2, width_ratios=[3, 2])
-    panels = [_axes(figure.add_subplot(grid[at, 0]), "time", names[at]) for at in range(measured)]
-    portrait = _axes(figure.add_subplot(grid[:, 1]), *(*names, f"{names[0]}'")[:2])
+    panels = [axes(figure.add_subplot(grid[at, 0]), "time", names[at]) for at in range(measured)]
+    portrait = axes(figure.add_subplot(grid[:, 1]), *(*names, f"{names[0]}'")[:2])
     stride = 1 + sum(len(trajectory.t) for trajectory in trajectories) // MOST_POINTS
     for trajectory in trajectories:
         (t, X, inputs), start = trajectory, equations.following(trajectory, interpolation)[0]
