@@ -127,9 +127,9 @@ class RunoffModel(SeriesEstimator):
         def errors(step: recurrences.Step) -> np.ndarray:
             index, flows = initial, []
             for depth in rain.T:
-                flows.append(np.maximum(step([depth, index]), 0))
+                flows.append(np.maximum(step([depth, index]), np.zeros_like(depth)))
                 index = _next_index(index, depth - flows[-1], self.K_, self.capacity)
-            return runoff - np.stack(np.broadcast_arrays(*flows), axis=-1)[:, counts]
+            return runoff - np.stack(flows, axis=-1)[:, counts]
 
         formulas = feedback.candidates(self.estimator_, [recurrences.plane(X, runoff)], len(X))
         runs = [recurrences.refitted(nodes, errors) for nodes in formulas]

@@ -30,6 +30,8 @@ NUMBER, NODE, LINE = 0.5, 0.3, 3
 nothing was searched for to find it."""
 OVERLAP = 4
 """The forecasts that begin within one horizon count as so many independent ones."""
+HEAD_START = 2.0
+"""The nats by which a forecaster must beat the favourite, since errors of many steps are noisy evidence."""
 CUTS = (0.5, 0.67, 0.83)
 """The shares of a series on which a formula is fitted again, to forecast what follows."""
 MOST_ORIGINS, MOST_ROWS = 300, 4000
@@ -106,7 +108,12 @@ def one_step_fit(nodes: Nodes, X: np.ndarray, y: np.ndarray) -> Run:
 
 @np.errstate(all="ignore")
 def best_forecaster(
-    formulas: Sequence[Nodes], X: np.ndarray, series: np.ndarray, lags: Sequence[int], horizon: int
+    formulas: Sequence[Nodes],
+    X: np.ndarray,
+    series: np.ndarray,
+    lags: Sequence[int],
+    horizon: int,
+    favourite: int,
 ) -> int | None:
     """The one that forecasts 1 to `horizon` steps best, each time with numbers fitted to earlier rows only.
 
@@ -127,6 +134,7 @@ def best_forecaster(
         misfit = np.log(np.mean(np.vstack(errors) ** 2, axis=0) + _floor(y)).mean()
         goes_on = np.isfinite(_ahead(nodes, X, series, lags, np.array([rows - 1]), horizon + 1)).all()
         scores.append(min(OVERLAP / horizon, 1) * rows / 2 * misfit + _cost(nodes) if goes_on else np.nan)
+    scores[favourite] -= HEAD_START
     return int(np.nanargmin(scores)) if np.isfinite(scores).any() else None
 
 

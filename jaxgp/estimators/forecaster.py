@@ -102,7 +102,9 @@ class Forecaster(SeriesEstimator):
         linear = [recurrences.plane(X, y)] if X.shape[1] <= min(MOST_LINEAR, len(y) / 4) else []
         if not (formulas := feedback.candidates(model, [(0,), recurrences.drift(X, y), *linear], len(y))):
             return
-        best = recurrences.best_forecaster(formulas, X, series, self._checked_lags(), horizon)
+        best = recurrences.best_forecaster(
+            formulas, X, series, self._checked_lags(), horizon, model.best_index_
+        )
         if best is not None and best < len(model.formulas_):
             model.best_index_ = best
         elif best is not None:

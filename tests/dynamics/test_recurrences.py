@@ -12,7 +12,7 @@ WALK = 50 + np.random.default_rng(0).normal(1, 1, 120).cumsum()
 
 def best_of(texts, series, horizon=10):
     formulas = [Formula.parse(text, ["lag1"]).nodes for text in texts]
-    return recurrences.best_forecaster(formulas, series[:-1, None], series, [1], horizon)
+    return recurrences.best_forecaster(formulas, series[:-1, None], series, [1], horizon, 0)
 
 
 def test_a_formula_that_cannot_leave_the_range_of_its_rows_loses():
@@ -58,7 +58,7 @@ def test_a_baseline_that_forecasts_better_becomes_the_estimators_formula(poor_se
 
 def test_the_runoff_formula_is_fitted_as_it_will_forecast(poor_search):
     rng = np.random.default_rng(0)
-    rain = rng.exponential(8, 500) * (rng.random(500) < 0.5)
+    rain = rng.exponential(8, 800) * (rng.random(800) < 0.5)
 
     def simulated(a, b, c):
         flows, index = [], 0.0
@@ -67,7 +67,7 @@ def test_the_runoff_formula_is_fitted_as_it_will_forecast(poor_search):
             index = max(0.95 * (index + depth - flows[-1]), 0)
         return np.array(flows)
 
-    runoff = simulated(0.2, 0.1, -2) * rng.lognormal(0, 0.4, 500)
+    runoff = simulated(0.2, 0.1, -2) * rng.lognormal(0, 0.4, 800)
     best = least_squares(lambda numbers: simulated(*numbers) - runoff, [0.2, 0.1, -2]).x
     model = hydrology.RunoffModel(poor_search, K=0.95).fit(rain, runoff)
     np.testing.assert_allclose(model.forecast(rain, initial=0), simulated(*best), atol=0.02)
