@@ -25,6 +25,8 @@ def show_model(model: Any, as_json: bool) -> None:
 
 
 def lines_of(model: Any) -> list[str]:
+    if isinstance(model, jaxgp.DynamicsRegressor):
+        return model.formula().lines()
     if isinstance(model.formula(), list):
         return [f"{name}: {formula}" for name, formula in parts_of(model).items()]
     text = str(model.formula())

@@ -5,6 +5,7 @@ import os
 from typing import Any
 
 from jaxgp.estimators.classifier import SymbolicClassifier
+from jaxgp.estimators.dynamics import DynamicsRegressor
 from jaxgp.estimators.estimator import MissingOperator
 from jaxgp.estimators.gmdh import GMDHRegressor
 from jaxgp.estimators.known import FormulaRegressor
@@ -16,7 +17,7 @@ from jaxgp.storage.model_file import field
 from jaxgp_kernels.operators import Operator
 
 _ESTIMATORS = {kind.__name__: kind for kind in (SymbolicRegressor, GMDHRegressor, FormulaRegressor)}
-_ESTIMATORS |= {kind.__name__: kind for kind in (SymbolicClassifier, SymbolicTransformer)}
+_ESTIMATORS |= {kind.__name__: kind for kind in (SymbolicClassifier, SymbolicTransformer, DynamicsRegressor)}
 
 
 def load(path: str | os.PathLike, operators: Any = None) -> Any:
