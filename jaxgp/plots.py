@@ -13,7 +13,7 @@ from jaxgp.formulas.formula import Formula
 
 MOST_POINTS = 4000
 _PANEL = 4.2, 3.3
-_DATA, _MODEL, _GUIDE = "#0072b2", "#d55e00", "#777777"
+DATA, MODEL, GUIDE = "#0072b2", "#d55e00", "#777777"
 
 
 def front(equations: Any, chosen: int | None = None, ax: Any = None) -> Any:
@@ -22,7 +22,7 @@ def front(equations: Any, chosen: int | None = None, ax: Any = None) -> Any:
     lines = {"training": np.asarray(equations["loss"], float)}
     if "held_out" in equations:
         lines["held out"] = np.asarray(equations["held_out"], float)
-    for (label, losses), style in zip(lines.items(), [(_DATA, "o-"), (_GUIDE, "s--")], strict=False):
+    for (label, losses), style in zip(lines.items(), [(DATA, "o-"), (GUIDE, "s--")], strict=False):
         ax.plot(sizes, losses, style[1], color=style[0], ms=4, lw=1.2, drawstyle="steps-post", label=label)
     if chosen is not None:
         label = str(list(equations["equation"])[chosen])
@@ -30,7 +30,7 @@ def front(equations: Any, chosen: int | None = None, ax: Any = None) -> Any:
             label = str(Formula.parse(label).rounded())
         label = _plain(label) if len(label) <= 32 else "chosen"
         ax.plot(
-            sizes[chosen], lines["training"][chosen], "o", ms=11, mfc="none", mew=1.6, c=_MODEL, label=label
+            sizes[chosen], lines["training"][chosen], "o", ms=11, mfc="none", mew=1.6, c=MODEL, label=label
         )
     return _as_losses(ax, np.concatenate(list(lines.values())))
 
@@ -39,7 +39,7 @@ def convergence(history: Any, ax: Any = None) -> Any:
     """The best loss by generation, from a frame like `history_`."""
     ax, best = axes(ax, "generation", "best loss"), np.asarray(history["best_fitness"], float)
     marker = "o" if len(best) < 30 else ""
-    ax.plot(history.index, best, c=_DATA, lw=1.5, marker=marker, ms=4, drawstyle="steps-post")
+    ax.plot(history.index, best, c=DATA, lw=1.5, marker=marker, ms=4, drawstyle="steps-post")
     return _as_losses(ax, best)
 
 
@@ -70,10 +70,10 @@ def fit(
         ax.set_autoscaley_on(False)  # a pole between the rows must not set the scale
         along = np.union1d(across, np.linspace(across[0], across[-1], 400))
         curve = formula({formula.variables[0]: along})
-    ax.plot(along, curve, c=_MODEL, lw=1.5, label="perfect fit" if x is None else "model")
+    ax.plot(along, curve, c=MODEL, lw=1.5, label="perfect fit" if x is None else "model")
     if interval is not None:
         band = [curve + np.interp(along, across, rows[side] - rows["prediction"]) for side in ("low", "high")]
-        ax.fill_between(along, *band, color=_MODEL, alpha=0.18, lw=0, zorder=0, label="prediction interval")
+        ax.fill_between(along, *band, color=MODEL, alpha=0.18, lw=0, zorder=0, label="prediction interval")
     legend(ax)
     return ax
 
@@ -85,7 +85,7 @@ def residuals(
     rows, note = _rows(y=y, prediction=prediction, x=x)
     ax = axes(ax, f"predicted {y_name}" if x is None else x_name, "measured − predicted")
     _scatter(ax, rows.get("x", rows["prediction"]), rows["y"] - rows["prediction"], note)
-    ax.axhline(0, c=_MODEL, lw=1.5)
+    ax.axhline(0, c=MODEL, lw=1.5)
     return ax
 
 
@@ -120,7 +120,7 @@ def overview(
     if history is not None and len(history) > 1:
         panels.append(partial(convergence, history))
     down, across = (2, 2) if len(panels) == 4 else (1, len(panels))
-    figure = _pyplot().figure(figsize=(across * _PANEL[0], down * _PANEL[1] + 0.5), layout="constrained")
+    figure = pyplot().figure(figsize=(across * _PANEL[0], down * _PANEL[1] + 0.5), layout="constrained")
     figure.get_layout_engine().set(w_pad=0.1, h_pad=0.1)
     for at, draw in enumerate(panels, 1):
         draw(ax=figure.add_subplot(down, across, at))
@@ -171,9 +171,9 @@ def _rows(**given: Any) -> tuple[dict[str, np.ndarray], str]:
 
 def _scatter(ax: Any, across: np.ndarray, up: np.ndarray, note: str) -> None:
     size, alpha, layer = (14, 0.75, 3) if len(up) <= 600 else (6, 0.4, 1)  # a cloud would hide the line
-    ax.scatter(across, up, size, _DATA, alpha=alpha, lw=0, zorder=layer, label="data")
+    ax.scatter(across, up, size, DATA, alpha=alpha, lw=0, zorder=layer, label="data")
     if note:
-        ax.set_title(note, loc="right", fontsize="x-small", color=_GUIDE, pad=20)
+        ax.set_title(note, loc="right", fontsize="x-small", color=GUIDE, pad=20)
 
 
 def _as_losses(ax: Any, losses: np.ndarray) -> Any:
@@ -200,7 +200,7 @@ def _plain(text: str) -> str:
 
 def axes(ax: Any, x_label: str, y_label: str) -> Any:
     if ax is None:
-        ax = _pyplot().figure(figsize=_PANEL, layout="constrained").add_subplot()
+        ax = pyplot().figure(figsize=_PANEL, layout="constrained").add_subplot()
     ax.set_xlabel(x_label, parse_math=False)
     ax.set_ylabel(y_label, parse_math=False)
     ax.spines[["top", "right"]].set_visible(False)
@@ -213,7 +213,7 @@ def legend(ax: Any) -> None:
     ax.legend(frameon=False, fontsize="small", loc="lower left", bbox_to_anchor=(0, 1), ncols=3, **spacing)
 
 
-def _pyplot() -> Any:
+def pyplot() -> Any:
     try:
         import matplotlib.pyplot as plt
     except ImportError as error:

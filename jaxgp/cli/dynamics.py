@@ -7,7 +7,7 @@ import typer
 
 from jaxgp.cli.display import show_model
 from jaxgp.cli.errors import check_output, plain_errors
-from jaxgp.cli.fit import _check_plot
+from jaxgp.cli.fit import check_plot
 from jaxgp.cli.options import DateFormat, Decimal, Encoding, Json, MaxTime, Seed, Sheet, Table
 
 Names = list[str] | None
@@ -46,7 +46,7 @@ def dynamics(
         for path in output, plot:
             check_output(path, table)
         if plot:
-            _check_plot(plot)
+            check_plot(plot)
             if output and output.resolve() == plot.resolve():
                 raise ValueError("--output and --plot each need a file of their own")
         from jaxgp import DynamicsRegressor, read_table

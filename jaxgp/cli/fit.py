@@ -120,7 +120,7 @@ def fit(
             **{name: text and parsing.from_json(name, text) for name, text in limits.items()},
         )
         if plot:
-            _check_plot(plot)
+            check_plot(plot)
         is_search = not (formula or strategy == "gmdh" or classify or features is not None)
         if (unit or len(target) > 1) and not is_search:
             raise ValueError(
@@ -188,7 +188,7 @@ def _hinting_at_groups(is_apt: bool) -> Iterator[None]:
         warnings.showwarning = show
 
 
-def _check_plot(path: Path) -> None:
+def check_plot(path: Path) -> None:
     if path.suffix.lower() not in (".png", ".pdf", ".svg"):
         raise ValueError(f"The plot {path} must end in .png, .pdf or .svg")
     if not importlib.util.find_spec("matplotlib"):

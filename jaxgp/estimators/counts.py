@@ -51,7 +51,7 @@ def null_deviance(table: Table) -> float:
 
 
 def d2_score(y: np.ndarray, means: np.ndarray, weights: np.ndarray | None) -> float:
-    """The share of the deviance that is explained. Unlike scikit-learn's, it takes a mean of 0 for a count of 0."""
+    """The share of the deviance explained. Unlike scikit-learn's, it takes a mean of 0 for a count of 0."""
     left, null = (
         np.average(deviances(y, each), weights=weights) for each in (means, np.average(y, weights=weights))
     )

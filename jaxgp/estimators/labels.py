@@ -19,7 +19,7 @@ MOST_GROUPS = 100_000
 
 
 def named(X: Any, columns: Sequence[str] | None = None) -> tuple[Any, list[str]]:
-    """A table whose columns can be taken by name, and the names: its own, or else `columns` or `x0, x1, ...`."""
+    """A table whose columns can be taken by name, and the names: its own, `columns` or `x0, x1, ...`."""
     if (names := validation.column_names(X)) is not None:
         return X, names
     if np.ndim(cells := X if hasattr(X, "shape") else np.array(X, object)) != 2:

@@ -75,7 +75,8 @@ class SymbolicRegressor(MultiRegressor):
     target_range : pair or None
         The least and the greatest value of the formula, with None for an open end.
     domain : dict or None
-        `(low, high)` for any column: where those two hold and the formula is finite. By default, the table's range.
+        `(low, high)` for any column: where those two hold and the formula is finite.
+        By default, the table's range.
     model_selection : "best", "accuracy" or "score"
         The shortest description length, the least loss, or the steepest drop in the logarithm of the loss.
     warm_start : bool
@@ -114,7 +115,8 @@ class SymbolicRegressor(MultiRegressor):
     functions_ : dict
         With a `template`, the formula of each unknown function.
     estimators_, targets_ : list
-        With several targets, a fitted regressor for each, and their names. The other attributes are then lists.
+        With several targets, a fitted regressor for each, and their names.
+        The other attributes are then lists.
     """
 
     _was_interrupted = False

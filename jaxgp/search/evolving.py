@@ -37,8 +37,13 @@ class Evolution:
     ) -> None:
         self.sample, self._criterion, self._rng, self._is_measured = sample, criterion, rng, is_measured
         self._grammar, self._settings = sample.grammar, sample.settings
-        self.archive = ParetoArchive(rounding_error(sample.y, sample.objective.weights), sample.settings)
-        self._library = Library(sample, lambda: self._terms(self.archive.front), rng)
+        self.archive = archive = ParetoArchive(
+            rounding_error(sample.y, sample.objective.weights), sample.settings
+        )
+        # A closure over `self` would be a cycle, and keep the dictionaries in memory long after the episode.
+        self._library = Library(
+            sample, lambda: [sample.grammar.read(each.nodes) for each in archive.front], rng
+        )
         self._tries = collections.Counter[int]()
 
     @property
@@ -73,9 +78,6 @@ class Evolution:
     @functools.cached_property
     def _free_exponents(self) -> FreeExponents:
         return FreeExponents(self.sample)
-
-    def _terms(self, members: Sequence[Candidate]) -> list[Term]:
-        return [self._grammar.read(member.nodes) for member in members]
 
     def _count_tries(self, population: Population) -> Int[np.ndarray, " formulas"]:
         """How often each genome has come up, by a hash of all but its fitted numbers."""

@@ -25,7 +25,7 @@ class Settings:
     # The schedule
     widest_round: int = 16
     """Episodes that run side by side. Rounds double up to this, so that a short search stays sequential."""
-    most_episodes: int = 40
+    most_episodes: int = 32
     patience: int = 3
     """With no budget, the search ends after this many fruitless episodes, and more for each fruitful one."""
     patience_gained: int = 3

@@ -84,7 +84,10 @@ class Stages(Evolution):
 
     def recombine(self) -> Iterator[Found]:
         """Add up the best terms of different formulas."""
-        formulas = self._terms(self.archive.nearest_the_front(self._settings.recombined))
+        formulas = [
+            self._grammar.read(each.nodes)
+            for each in self.archive.nearest_the_front(self._settings.recombined)
+        ]
         found = [term for formula in formulas for term in (*expanded(formula).summands, *subterms(formula))]
         yield self._admit(sums.sums_of_found_terms(self._linear, found))
 

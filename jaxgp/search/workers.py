@@ -15,6 +15,7 @@ from jaxgp.search.episode import Episode
 from jaxgp.search.standing import Step
 from jaxgp_kernels.session import computing
 
+MOST_GROWTH = 2**32
 Outcome = tuple[Episode, Iterable[Step]]
 
 
@@ -90,6 +91,7 @@ def _steps_of(episode: Episode) -> tuple[int, list[Step]]:
 def _serve(parent: int) -> None:
     """Set a new worker up: it leaves accelerators and Ctrl-C to its parent, and ends when that does."""
     import jax
+    from joblib.externals.loky import process_executor
 
     def follow_parent() -> None:
         while os.getppid() == parent and psutil.pid_exists(parent):
@@ -97,5 +99,7 @@ def _serve(parent: int) -> None:
         os._exit(1)
 
     jax.config.update("jax_platforms", "cpu")
+    # loky takes a growth of 300 MB for a leak and restarts the worker, but dictionaries are as large.
+    process_executor._MAX_MEMORY_LEAK_SIZE = MOST_GROWTH
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=follow_parent, daemon=True).start()

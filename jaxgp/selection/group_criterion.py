@@ -1,4 +1,4 @@
-"""Which form some groups support: the one with the minimum description length, each group's numbers included."""
+"""Which form some groups support: that of least description length, each group's numbers included."""
 
 import math
 from collections.abc import Sequence
@@ -34,7 +34,7 @@ class GroupCriterion:
     """A solution's one part is its form, and its numbers have a line for each group."""
 
     def __init__(self, grammar: Grammar, groups: Groups, known: Sequence[Solution] = ()) -> None:
-        """Rows are weighted by the noise that the first known solution leaves, or else each group by its scale."""
+        """Rows are weighted by the noise that the first known solution leaves, or else by group scale."""
         self.grammar, self.groups, self.inflation = grammar, groups, 1.0
         self.weighted = groups.weighted(groups.rows.weights / groups.squares[groups.codes])
         if known:
@@ -49,7 +49,7 @@ class GroupCriterion:
         self.objectives = [Objective(self.weighted.rows_of(at), SQUARED) for at in range(len(groups))]
 
     def fitted(self, formulas: Sequence[Nodes], first: int) -> list[Solution]:
-        """With all numbers each group's own. They spread from the `first` group along the likest, and back."""
+        """With all numbers each group's own. They spread from the `first` group to like ones, and back."""
         if not formulas:
             return []
         population, steps = self.grammar.pack(formulas), self.groups.tree(first)

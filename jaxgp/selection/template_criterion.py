@@ -77,7 +77,7 @@ class TemplateCriterion:
     def solutions(
         self, drafts: Sequence[Draft], leader: Solution | None = None, steps: int = 60
     ) -> list[Solution]:
-        """A few steps of fitting for all, and more for the most promising. Those that are finite come back."""
+        """A few steps of fitting for all, and more for the most promising. The finite ones come back."""
         rows = self.rows(leader)
         if len(drafts) > FINALISTS:
             drafts, losses = self.fitted(drafts, rows, Stop(8, 1e-3))
