@@ -9,7 +9,7 @@ example: .venv/installed
 	$(BIN)/jaxgp fit build/pendulum.csv --target period --output build/pendulum.json --plot build/pendulum.png
 
 test: .venv/installed
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/installed
 	$(BIN)/ruff check .

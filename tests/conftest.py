@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -48,3 +49,16 @@ def computing():
 
     with computing("cpu"), np.errstate(all="ignore"):
         yield
+
+
+@pytest.fixture(autouse=True)
+def no_search_workers(request, monkeypatch):
+    """Tests already run on every core, so a search's own workers would only cost their start."""
+    if request.path.name != "test_workers.py":
+        monkeypatch.setattr("jaxgp.search.workers.Workers.wake", lambda *_: None)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def ctrl_c_interrupts():
+    """A shell starts a background job with Ctrl-C ignored."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -101,7 +101,8 @@ class Schedule:
         criterion = self._evidence.criterion
         is_idle = standing.idle >= settings.patience + settings.patience_gained * standing.fruitful
         errors = min(standing.least_error, criterion.total_error), float(np.mean(step.errors))
-        is_stalled = step.is_plain or is_idle or self._episodes >= settings.most_episodes
+        most_episodes = min(settings.most_episodes, math.ceil(len(criterion.y) / settings.rows_an_episode))
+        is_stalled = step.is_plain or is_idle or self._episodes >= most_episodes
         diversity = len(set(step.errors)) / len(step.errors)
         report = Report(
             *map(criterion.objective.as_loss, errors), diversity, standing.steps_left <= 0, is_stalled

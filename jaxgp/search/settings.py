@@ -26,6 +26,8 @@ class Settings:
     widest_round: int = 16
     """Episodes that run side by side. Rounds double up to this, so that a short search stays sequential."""
     most_episodes: int = 32
+    rows_an_episode: int = 3
+    """A table with few rows supports only short formulas, so it gets fewer episodes."""
     patience: int = 3
     """With no budget, the search ends after this many fruitless episodes, and more for each fruitful one."""
     patience_gained: int = 3

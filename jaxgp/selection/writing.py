@@ -1,7 +1,14 @@
 """Among the equal forms of a formula, the one to print: short, readable and defined on the most inputs."""
 
 from jaxgp.formulas.algebra.centring import as_logistic, centred
-from jaxgp.formulas.algebra.rewriting import expanded, rebuilt, subterms, thawed, without_nested_fractions
+from jaxgp.formulas.algebra.rewriting import (
+    expanded,
+    rebuilt,
+    subterms,
+    thawed,
+    with_free_coefficient,
+    without_nested_fractions,
+)
 from jaxgp.formulas.algebra.terms import Column, Term
 from jaxgp.formulas.nodes import Nodes, fitted_numbers, rounded
 from jaxgp.formulas.printing import to_text
@@ -18,6 +25,10 @@ def written(criterion: Criterion, nodes: Nodes) -> Nodes:
     logistic = rebuilt(term, as_logistic)
     term = logistic if len(logistic.numbers) <= len(term.numbers) and grammar.allows(logistic) else term
     forms = [term, without_nested_fractions(term), expanded(term), expanded(expanded(term))]
+    # `x/(a*y + b)` reads better as `c*x/(y + d)`, which has as many numbers.
+    forms += [
+        free for form in forms[:2] if len((free := with_free_coefficient(form)).numbers) == len(form.numbers)
+    ]
     if is_exact:  # which number carries a sum's scale is a free choice, and the right one makes all short
         forms = [rebuilt(form, with_ratios) for form in (*forms, thawed(term), thawed(forms[1]))]
     elif _is_polynomial_in_one_column(term):

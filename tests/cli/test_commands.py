@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 
+import numpy as np
 import pandas as pd
 import pytest
 from typer.testing import CliRunner
@@ -176,7 +177,8 @@ def test_forecast_with_an_outside_column_and_a_backtest(run):
     assert "gap at row 3" in run("forecast t.csv -t total", table.replace(",1,4\n", ",1,\n")).stderr
 
 
-NOISY = "t,y\n" + "".join(f"{t},{5 * 0.8**t + 0.01 * (-1) ** (t * t // 3)}\n" for t in range(30))
+ERRORS = np.random.default_rng(0).normal(0, 0.01, 30)
+NOISY = "t,y\n" + "".join(f"{t},{5 * 0.8**t + error}\n" for t, error in enumerate(ERRORS))
 
 
 def test_json_a_plot_and_exports_describe_the_same_model(run, tmp_path):

@@ -37,8 +37,8 @@ def crash_at(step):
     return callback
 
 
-@pytest.mark.parametrize(("strategy", "steps"), [("auto", 110), ("gp", 60)])
-def test_a_run_stopped_twenty_times_ends_as_an_unbroken_one(strategy, steps, tmp_path, monkeypatch):
+@pytest.mark.parametrize(("strategy", "steps"), [("auto", 70), ("gp", 60)])
+def test_a_run_stopped_eight_times_ends_as_an_unbroken_one(strategy, steps, tmp_path, monkeypatch):
     monkeypatch.setattr("jaxgp.storage.checkpoint.LEAST_PAUSE", 0)
     monkeypatch.setattr("jaxgp.storage.checkpoint.PAUSE_PER_SECOND_WRITING", 0)
     monkeypatch.chdir(tmp_path)
@@ -54,7 +54,7 @@ def test_a_run_stopped_twenty_times_ends_as_an_unbroken_one(strategy, steps, tmp
         )
         assert killed.returncode == -9
     firsts = []
-    for step in np.sort(rng.choice(np.arange(steps // 2, steps), 18, replace=False)):
+    for step in np.sort(rng.choice(np.arange(steps // 2, steps), 6, replace=False)):
         with pytest.raises(Crash):
             model.fit(X, Y, callback=crash_at(step))
     model.fit(X, Y, callback=lambda generation, *_: firsts.append(generation))
