@@ -1,6 +1,6 @@
 """Time and peak memory against rows, columns, population and cores, with Operon beside. Linux only.
 
-    python bench/scaling.py docs/scaling.png
+    python bench/scaling.py scaling.png
 
 Each point has a process of its own. Both engines run 10 generations of tree GP with no fitting of constants,
 on the same table, operators and limit of size. The default search runs until it stops by itself.
