@@ -8,7 +8,7 @@ from jaxtyping import Float, Int
 
 from jaxgp.formulas.nodes import Node
 from jaxgp.genomes.population import Population, encode
-from jaxgp_kernels.encoding import CONSTANT, FIXED
+from jaxgp_kernels.encoding import CONSTANT, FIXED, Encoding
 
 Slices = Int[np.ndarray, "... 2"]
 """Where subtrees start in a pool, and how long they are."""
@@ -17,9 +17,17 @@ Slices = Int[np.ndarray, "... 2"]
 class Patterns(NamedTuple):
     """Formulas whose columns are slots for subtrees, with a line for each. Short ones end in empty slices."""
 
+    tokens: Int[np.ndarray, "patterns length"]
+    constants: Float[np.ndarray, "patterns length"]
     slices: Int[np.ndarray, "patterns length 2"]
-    slots: Int[np.ndarray, "patterns length"]
-    """The slot that each token stands for, or -1."""
+    """Of each token, counted from the first."""
+
+    @classmethod
+    def of(cls, formulas: Sequence[Sequence[Node]], encoding: Encoding) -> "Patterns":
+        sizes = np.array([len(nodes) for nodes in formulas])
+        tokens, constants = encode(formulas, encoding, sizes.max())
+        places, is_live = np.arange(tokens.size).reshape(tokens.shape), np.arange(sizes.max()) < sizes[:, None]
+        return cls(tokens, constants, np.stack([places, is_live], axis=-1))
 
 
 class GenePool:
@@ -40,21 +48,12 @@ class GenePool:
         """Each as a constant to be fitted."""
         return self._append(np.full(len(numbers), CONSTANT), numbers, np.ones(len(numbers), int))
 
-    def add_patterns(self, formulas: Sequence[Sequence[Node]]) -> Patterns:
-        starts, sizes = self.add(formulas).T
-        places = np.arange(sizes.max(initial=0))
-        is_live = places < sizes[:, None]
-        positions = np.where(is_live, starts[:, None] + places, 0)
-        return Patterns(
-            np.stack([positions, is_live], axis=-1),
-            np.where(is_live, np.maximum(~self._tokens[positions], -1), -1),
-        )
-
     def filled(self, patterns: Patterns, chosen: Int[np.ndarray, " count"], *operands: Slices) -> Slices:
         """New subtrees: the chosen patterns, with `operands[i]` in each slot `i`."""
-        slots = patterns.slots[chosen]
-        given = np.stack(operands, axis=1)[np.arange(len(chosen))[:, None], slots]
-        pieces = np.where(slots[..., None] >= 0, given, patterns.slices[chosen])
+        pieces, slots = patterns.slices[chosen], ~patterns.tokens[chosen]
+        pieces[..., 0] += self._extend(patterns.tokens.ravel(), patterns.constants.ravel())
+        subtree, place = np.nonzero(slots >= 0)
+        pieces[subtree, place] = np.array(operands)[slots[subtree, place], subtree]
         places = _positions(pieces)
         return self._append(self._tokens[places], self._constants[places], pieces[..., 1].sum(axis=1))
 
@@ -83,12 +82,18 @@ class GenePool:
         return np.add.reduceat(parts, np.cumsum(slices[:, 1]) - slices[:, 1])
 
     def _append(self, tokens: np.ndarray, constants: np.ndarray, sizes: np.ndarray) -> Slices:
+        return np.array([self._extend(tokens, constants) + sizes.cumsum() - sizes, sizes]).T
+
+    def _extend(self, tokens: np.ndarray, constants: np.ndarray) -> int:
+        """Add some genes, and return where they start."""
         first, self._size = self._size, self._size + len(tokens)
         if self._size > len(self._tokens):
-            self._tokens = np.resize(self._tokens, 2 * self._size)
-            self._constants = np.resize(self._constants, 2 * self._size)
+            self._tokens, self._constants = (
+                np.concatenate([genes[:first], np.empty(3 * self._size, genes.dtype)])
+                for genes in (self._tokens, self._constants)
+            )
         self._tokens[first : self._size], self._constants[first : self._size] = tokens, constants
-        return np.column_stack([first + np.cumsum(sizes) - sizes, sizes])
+        return first
 
 
 def gene_hashes(tokens: Any, constants: Any, positions: np.ndarray) -> np.ndarray:
@@ -99,4 +104,4 @@ def gene_hashes(tokens: Any, constants: Any, positions: np.ndarray) -> np.ndarra
 
 def _positions(slices: Slices) -> Int[np.ndarray, " tokens"]:
     starts, sizes = slices.reshape(-1, 2).T
-    return np.repeat(starts - np.cumsum(sizes) + sizes, sizes) + np.arange(sizes.sum())
+    return (starts - sizes.cumsum() + sizes).repeat(sizes) + np.arange(sizes.sum())

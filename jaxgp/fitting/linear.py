@@ -1,12 +1,13 @@
 """Small dense least squares. A matrix here is a stack of lines, each with a value for each sampled row."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from jaxtyping import Bool, Float
 from scipy.linalg import qr, solve_triangular
 
 Lines = Float[np.ndarray, "lines rows"]
+Stacks = Float[np.ndarray, "*stacks lines rows"]
 Vector = Float[np.ndarray, " rows"]
 FEW_LINES, MOST_LINES = 4, 12
 HARM_TO_FEW, HARM_TO_MANY = 0.5, 100
@@ -15,11 +16,30 @@ HARM_TO_FEW, HARM_TO_MANY = 0.5, 100
 
 def orthonormal(lines: Lines) -> Lines:
     """An orthonormal basis of what the lines span."""
-    sizes = np.abs(lines).max(axis=1, keepdims=True, initial=0)
-    lines = lines[sizes[:, 0] > 0] / sizes[sizes[:, 0] > 0]
-    strengths, mixes = np.linalg.eigh(lines @ lines.T)
-    is_real = strengths > 1e-13 * strengths.max(initial=0)
-    return (mixes[:, is_real] / np.sqrt(strengths[is_real])).T @ lines
+    basis = orthonormal_each(lines)
+    return basis[basis.any(axis=1)]
+
+
+def orthonormal_each(stacks: Stacks) -> Stacks:
+    """The same for many stacks at once. Each basis is filled up with lines of zeros."""
+    sizes = np.abs(stacks).max(axis=-1, keepdims=True, initial=0)
+    stacks = stacks / np.where(sizes > 0, sizes, 1)
+    strengths, mixes = np.linalg.eigh(stacks @ stacks.mT)
+    is_real = strengths > 1e-13 * strengths.max(axis=-1, keepdims=True, initial=0)
+    return (mixes / np.sqrt(np.where(is_real, strengths, np.inf))[..., None, :]).mT @ stacks
+
+
+def stacked(many: Sequence[Lines]) -> Stacks:
+    """Each filled up with lines of zeros."""
+    stacks = np.zeros((len(many), max(map(len, many)), many[0].shape[1]))
+    for stack, lines in zip(stacks, many, strict=True):
+        stack[: len(lines)] = lines
+    return stacks
+
+
+def outside(bases: Stacks, lines: Lines) -> Lines:
+    """What each line has that its own orthonormal basis lacks."""
+    return lines - ((bases @ lines[..., None]).mT @ bases)[:, 0]
 
 
 def whitening(lines: Lines) -> tuple[Float[np.ndarray, "rank lines"], Bool[np.ndarray, " lines"]]:

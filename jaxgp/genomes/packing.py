@@ -17,9 +17,14 @@ LENGTH, CAPACITY = 128, 23
 """Nodes and fitted numbers. With every operator, they make one compile serve nearly every formula."""
 
 
+def encoding_with(operators: Iterable[Node]) -> Encoding:
+    """All built-in operators, and the user's own among these."""
+    return Encoding((*OPERATORS.values(), *own_among(operators)))
+
+
 def packed(formulas: Sequence[Sequence[Node]], width: int, operators: Iterable[Node] = ()) -> Population:
     """`operators` include any of the user's own. Past a formula's end, every token is `FIXED`."""
-    encoding, sizes = Encoding((*OPERATORS.values(), *own_among(operators))), list(map(len, formulas))
+    encoding, sizes = encoding_with(operators), list(map(len, formulas))
     tokens, constants = encode(formulas, encoding, rounded_up(max(sizes), LENGTH))
     tokens[np.arange(tokens.shape[1]) >= np.array(sizes)[:, None]] = FIXED
     return Population(tokens, constants, width, encoding)  # type: ignore[arg-type]

@@ -88,9 +88,9 @@ class Settings:
     # Evolution
     slope_share: float = 0.3
     """How much of the front's own slope a parent's cost counts for."""
-    generations: int = 16
+    generations: int = 32
     """In an episode on `exact_rows`."""
-    parents: int = 4
+    parents: int = 2
     places: int = 6
     """Formulas that the archive keeps at each cost."""
     short_law: float = 42
@@ -126,7 +126,7 @@ class Settings:
     """On `cost_weights`, for measured data, where every gain is small."""
     tries: int = 2
     """How often one genome is fitted, from different numbers."""
-    heats: tuple[Heat, ...] = (Heat(8, 1e-2, 64), Heat(40, 1e-3, 18))
+    heats: tuple[Heat, ...] = (Heat(1, 1e-2, 192), Heat(10, 0.05, 48), Heat(40, 1e-3, 12))
     seed_heat: Heat = Heat(30, 1e-5, 36)
     refit: tuple[int, float] = (10, 1e-4)
     """Steps and tolerance for a formula that was fitted to other rows."""

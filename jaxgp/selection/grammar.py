@@ -11,11 +11,12 @@ from jaxgp.formulas.algebra.spelling import Speller
 from jaxgp.formulas.algebra.terms import Column, Term, as_term
 from jaxgp.formulas.custom import own_among
 from jaxgp.formulas.nodes import Exact, Node, Nodes, arity, cached
-from jaxgp.genomes.packing import packed, unpacked
+from jaxgp.genomes.packing import encoding_with, packed, unpacked
 from jaxgp.genomes.population import Population
 from jaxgp.problem.objective import Objective
 from jaxgp.problem.task import Task
 from jaxgp.selection import prior
+from jaxgp_kernels.encoding import Encoding
 from jaxgp_kernels.operators import OPERATORS, Operator
 
 FAR = 3
@@ -84,6 +85,10 @@ class Grammar:
     def spell_freely(self, term: Term) -> Nodes:
         """The term in the task's operators, or failing that in any."""
         return self._speller(term) or self._free_speller(term) or ()
+
+    @property
+    def encoding(self) -> Encoding:
+        return encoding_with(self.own)
 
     def pack(self, formulas: Sequence[Sequence[Node]]) -> Population:
         return packed(formulas, len(self.columns), self.own)

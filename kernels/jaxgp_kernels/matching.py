@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
 from jaxgp_kernels.backends.choosing import backend_for
 from jaxgp_kernels.devices import local_devices
@@ -51,35 +51,31 @@ class Matcher:
         self,
         multipliers: Float[np.ndarray, "fits rows"],
         residuals: Float[np.ndarray, "fits rows"],
-        bases: list[Float[np.ndarray, "_ rows"]],
+        bases: Float[np.ndarray, "fits lines rows"],
         count: int,
         cost_weight: float,
         reach: int,
-    ) -> list[list[tuple[int, float]]]:
-        """For each fit, up to `count` of the first `reach` columns, and the share of its loss each leaves.
+    ) -> tuple[Int[np.ndarray, " matches"], Int[np.ndarray, " matches"], Float[np.ndarray, " matches"]]:
+        """Up to `count` of the first `reach` columns for each fit: the fit, the column and the share left.
 
-        A fit takes on `multiplier * column`. Each basis is orthonormal, and each residual is a unit vector
-        outside it. A column that costs one more must leave a share smaller by the factor `exp(cost_weight)`.
+        A fit takes on `multiplier * column`. Each basis is orthonormal but for lines of zeros, and each
+        residual is a unit vector outside it. A column that costs one more must leave a share of the loss
+        that is smaller by the factor `exp(cost_weight)`.
         """
-        lines = [multiplier * basis for multiplier, basis in zip(multipliers, bases, strict=True)]
-        seconds = SECONDS_A_PRODUCT * len(self._columns) * reach * sum(len(basis) + 2 for basis in bases)
+        aims, lines = multipliers * residuals, np.multiply(multipliers[:, None], bases, dtype=np.float32)
+        seconds = SECONDS_A_PRODUCT * reach * (lines.size + 2 * aims.size)
         is_sent = backend_for(local_devices()[0]) != "cpu" and is_worth_sending(seconds)
         search = self._on_the_device if is_sent else self._on_the_host
-        found = search(multipliers, multipliers * residuals, lines, count, np.float32(cost_weight), reach)
-        return [
-            [(entry, left) for entry, left, score in zip(*fit, strict=True) if score < np.inf]
-            for fit in zip(*(part[: len(bases), :count].tolist() for part in found), strict=True)
-        ]
+        weights = np.square(multipliers, dtype=np.float32)
+        entries, left, scores = search(weights, aims.astype("f"), lines, count, np.float32(cost_weight), reach)
+        found = np.nonzero(scores[: len(aims), :count] < np.inf)
+        return found[0], entries[found], left[found]
 
-    def _on_the_host(
-        self, multipliers: Any, aims: Any, lines: list[np.ndarray], count: int, cost_weight: Any, reach: int
-    ) -> Any:
-        runs = tuple((len(list(run)), size) for size, run in itertools.groupby(map(len, lines)))
-        fits = (
-            np.square(multipliers, dtype=np.float32),
-            np.concatenate([aims, *lines], dtype=np.float32),
-            runs,
-        )
+    def _on_the_host(self, weights: Any, aims: Any, lines: Any, count: int, cost_weight: Any, reach: int) -> Any:
+        is_real = lines.any(axis=2)
+        order = np.argsort(sizes := is_real.sum(axis=1), kind="stable")
+        runs = tuple((len(list(run)), size) for size, run in itertools.groupby(sizes[order].tolist()))
+        fits = weights[order], np.concatenate([aims[order], lines[order][is_real[order]]]), runs
         tiles = 1 + reach // TILE
         chunks = [slice(first, min(first + TILES, tiles)) for first in range(0, tiles, TILES)]
         shares = [explained_shares(self._tiles[chunk], self._squares[chunk], *fits) for chunk in chunks]
@@ -89,14 +85,11 @@ class Matcher:
             entries.append(scores.argmin(axis=1))
             least.append(scores[every, entries[-1]])
             scores[every, entries[-1]] = np.inf
-        return np.transpose(entries), left[every, entries].T, np.transpose(least)
+        return [np.transpose(part)[np.argsort(order)] for part in (entries, left[every, entries], least)]
 
-    def _on_the_device(
-        self, multipliers: Any, aims: Any, lines: list[np.ndarray], count: int, cost_weight: Any, reach: int
-    ) -> Any:
-        size = max(LEAST_LINES, rounded_up(max(map(len, lines))))
-        weights, aims = (padded(a.astype("f"), LEAST_FITS, LEAST_ROWS) for a in (multipliers**2, aims))
-        bases = padded(np.array([padded(basis, size, LEAST_ROWS) for basis in lines], "f"), LEAST_FITS)
+    def _on_the_device(self, weights: Any, aims: Any, lines: Any, count: int, cost_weight: Any, reach: int) -> Any:
+        weights, aims = (padded(array, LEAST_FITS, LEAST_ROWS) for array in (weights, aims))
+        bases = padded(lines, LEAST_FITS, LEAST_LINES, LEAST_ROWS)
         sizes = rounded_up(count, LEAST_COUNT), rounded_up(reach, LEAST_COLUMNS)
         return jax.device_get(_search(*sizes, self._sent, weights, aims, bases, cost_weight, reach))
 

@@ -2,6 +2,7 @@ import jax
 import numpy as np
 import pytest
 
+from jaxgp.fitting.linear import stacked
 from jaxgp_kernels import annealing, matching
 from jaxgp_kernels.backends.choosing import using_backend
 from jaxgp_kernels.devices import using_devices
@@ -23,9 +24,11 @@ def test_matches_are_those_of_a_full_least_squares_fit(device, backend, count, r
     residuals = np.array([residual / np.linalg.norm(residual) for residual in residuals])
 
     with using_devices(device), using_backend(backend):
-        found = matching.Matcher(columns, costs).best(multipliers, residuals, bases, count, 0.01, reach)
+        matcher = matching.Matcher(columns, costs)
+        found = matcher.best(multipliers, residuals, stacked(bases), count, 0.01, reach)
 
-    for matches, multiplier, residual, basis in zip(found, multipliers, residuals, bases, strict=True):
+    for fit, (multiplier, residual, basis) in enumerate(zip(multipliers, residuals, bases, strict=True)):
+        matches = [(entry, left) for asked, entry, left in zip(*found, strict=True) if asked == fit]
         designs = [np.column_stack([basis.T, multiplier * column]) for column in columns.T[:reach]]
         left = np.array([np.sum((d @ np.linalg.lstsq(d, residual)[0] - residual) ** 2) for d in designs])
         best = [entry for entry in np.argsort(left * np.exp(0.01 * costs[:reach])) if left[entry] < 0.9999]

@@ -5,29 +5,41 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
-from jaxgp.fitting.linear import Lines, Vector, orthonormal
+from jaxgp.fitting.linear import Lines, Stacks, Vector, orthonormal_each, outside, stacked
 from jaxgp_kernels.matching import Matcher
 
 
-class Query(NamedTuple):
-    """Which entry `g` best explains `target` as `c * multiplier * g`, along with any mix of the `basis`?"""
+class Queries(NamedTuple):
+    """Each asks which entry `g` best explains a residual as `c * multiplier * g`, with any mix of a basis."""
 
-    target: Vector
-    multiplier: Vector
-    basis: Lines
-    """Orthonormal."""
+    residuals: Lines
+    multipliers: Lines
+    bases: Stacks
+    """Orthonormal, and with no part in the residuals."""
 
     @classmethod
-    def beside(cls, known: Lines, target: Vector, multiplier: Vector) -> "Query":
-        return cls(target, multiplier, orthonormal(known) if np.isfinite(known.sum()) else np.nan * known)
+    def beside(cls, known: Sequence[Lines], target: Vector, multipliers: Sequence[Vector]) -> "Queries":
+        """For one target, and for each multiplier some lines that explain it in part."""
+        stacks = stacked(known)
+        is_finite = np.isfinite(stacks.sum(axis=(1, 2)))
+        stacks[~is_finite] = 0
+        bases = orthonormal_each(stacks)
+        return cls(outside(bases, np.outer(is_finite, target)), np.array(multipliers), bases)
+
+    def coefficients(self, asked: Int[np.ndarray, " count"], entries: Lines) -> Float[np.ndarray, " count"]:
+        """The best `c` for each entry, in the query that it answers."""
+        lines = outside(self.bases[asked], self.multipliers[asked] * entries)
+        return np.vecdot(lines, self.residuals[asked]) / np.vecdot(lines, lines)
 
 
-class Match(NamedTuple):
-    entry: int
-    error: float
-    """The squared residual that would be left, roughly."""
+class Matches(NamedTuple):
+    asked: Int[np.ndarray, " count"]
+    """The query that each answers."""
+    entries: Int[np.ndarray, " count"]
+    errors: Float[np.ndarray, " count"]
+    """The squared residuals that would be left, roughly."""
 
 
 class Dictionary:
@@ -64,31 +76,17 @@ class Dictionary:
     def __len__(self) -> int:
         return len(self.costs)
 
-    def matches(
-        self, queries: Sequence[Query], count: int, cost_weight: float, reach: int = 0
-    ) -> list[list[Match]]:
+    def matches(self, queries: Queries, count: int, cost_weight: float, reach: int = 0) -> Matches:
         """The `count` best for each query, among the first `reach` entries or all.
 
         An entry that costs one more must leave an error smaller by the factor `exp(cost_weight)`.
         """
-        matches: list[list[Match]] = [[] for _ in queries]
-        posed = {at: fit for at, query in enumerate(queries) if (fit := _normalized(query))}
-        if not posed or not len(self):
-            return matches
-        multipliers, residuals, bases, errors = zip(*posed.values(), strict=True)
-        fits = np.array(multipliers), np.array(residuals), list(bases)
-        found = self._matcher.best(*fits, count, cost_weight, min(reach or len(self), len(self)))
-        for at, error, best in zip(posed, errors, found, strict=True):
-            matches[at] = [Match(entry, error * left) for entry, left in best]
-        return matches
-
-
-def _normalized(query: Query) -> tuple[Vector, Vector, Lines, float] | None:
-    target, multiplier, basis = query
-    size, residual = np.abs(multiplier).max(), target - (basis @ target) @ basis
-    error = float(residual @ residual)
-    return (
-        (multiplier / size, residual / error**0.5, basis, error)
-        if 0 < error < np.inf and 0 < size < np.inf
-        else None
-    )
+        residuals, multipliers, bases = queries
+        errors, sizes = np.vecdot(residuals, residuals), np.abs(multipliers).max(axis=1)
+        posed = np.flatnonzero((errors > 0) & (sizes > 0) & np.isfinite(errors + sizes))
+        if not (len(posed) and len(self)):
+            return Matches(posed[:0], posed[:0], errors[:0])
+        fits = multipliers[posed] / sizes[posed, None], residuals[posed] / np.sqrt(errors[posed, None])
+        reach = min(reach or len(self), len(self))
+        asked, entries, left = self._matcher.best(*fits, bases[posed], count, cost_weight, reach)
+        return Matches(posed[asked], entries, errors[posed[asked]] * left)

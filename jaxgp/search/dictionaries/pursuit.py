@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxgp.fitting.linear import solve
-from jaxgp.search.dictionaries.dictionary import Dictionary, Query
+from jaxgp.search.dictionaries.dictionary import Dictionary, Queries
 from jaxgp.search.dictionaries.pairs import closing_pairs
 
 COST_WEIGHT = 0.1
@@ -69,13 +69,12 @@ def pursue(
             (stem, m) for stem in dict.fromkeys(stems) if stem not in asked for m in range(len(multipliers))
         ]
         asked.update(stem for stem, _ in pairs)
-        queries = [Query.beside(lines(stem), target, multipliers[m]) for stem, m in pairs]
-        found = zip(pairs, dictionary.matches(queries, width, cost_weight, reach), strict=True)
-        grown = {
-            tuple(sorted([*stem, (m, entry)])): error
-            for (stem, m), matches in found
-            for entry, error in matches
-        }
+        if not pairs:
+            return
+        known = [lines(stem) for stem, _ in pairs]
+        queries = Queries.beside(known, target, [multipliers[m] for _, m in pairs])
+        found = zip(*map(np.ndarray.tolist, dictionary.matches(queries, width, cost_weight, reach)), strict=True)
+        grown = {tuple(sorted([*pairs[at][0], (pairs[at][1], entry)])): error for at, entry, error in found}
         for picks in sorted(grown, key=lambda picks: score(picks, grown[picks]))[
             : None if rescore else 2 * width
         ]:

@@ -22,7 +22,7 @@ def blind_edits(generation: Generation) -> list[Edits]:
 
 def _pruned(generation: Generation) -> Edits:
     sites = generation.sites
-    formulas = zip(np.flatnonzero(sites.position == 0).tolist(), sites.formulas, strict=True)
+    formulas = zip(sites.roots.tolist(), sites.formulas, strict=True)
     found = [(root + at, new) for root, formula in formulas for at, new in prunings(formula)]
     found = [(site, new) for site, new in found if sites.is_open[site]] or [(0, (1.0,))]
     cuts, subtrees = np.array([site for site, _ in found]), [new for _, new in found]

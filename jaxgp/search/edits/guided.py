@@ -4,14 +4,13 @@ To first order, putting `c * g` at a site changes the formula by `c * adjoint * 
 scores every entry at every site, allowing for the parent's numbers to be refitted.
 """
 
-import functools
 from collections.abc import Sequence
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float
 
-from jaxgp.fitting.linear import Lines
-from jaxgp.search.dictionaries.dictionary import Dictionary, Query
+from jaxgp.fitting.linear import Lines, Stacks, Vector, outside
+from jaxgp.search.dictionaries.dictionary import Dictionary, Queries
 from jaxgp.search.edits.generation import Edits, Generation
 from jaxgp.search.edits.parts import Indices, Menu, Parts
 from jaxgp.search.edits.sites import Sites
@@ -30,14 +29,15 @@ def guided_edits(generation: Generation, discount: float) -> list[Edits]:
     kit, rng, sites, settings = generation.kit, generation.rng, generation.sites, generation.settings
     if not kit.can_guide:
         return []
-    count = len(generation.parents) * settings.queries
-    cuts, kinds = rng.choice(generation.open, count), rng.integers(3, size=count)
-    cuts = np.where((kinds == MODULATE) & sites.is_number[cuts], cuts - sites.position[cuts], cuts)
-    order = np.lexsort([sites.parent[cuts], kinds == REPLACE])  # like bases are matched at once
-    cuts, kinds = cuts[order], kinds[order]
-    queries = list(map(functools.partial(_query, sites), cuts.tolist(), kinds.tolist()))
+    cuts, kinds = _questions(sites, rng.permutation(generation.varied))
+    cuts, kinds = np.r_[cuts, generation.open], np.r_[kinds, np.full(len(generation.open), REPLACE)]
+    odds = 1 / np.bincount(kinds)[kinds]
+    count = min(len(generation.parents) * settings.queries, len(cuts))
+    chosen = rng.choice(len(cuts), count, replace=False, p=odds / odds.sum())
+    cuts, kinds = cuts[chosen], kinds[chosen]
+    queries = _queries(sites, cuts, kinds)
     asked, found = _matches(generation, queries, discount * float(rng.choice(settings.cost_weights)))
-    return _answers(generation, cuts[asked], kinds[asked], [queries[at] for at in asked], found, 2)
+    return _answers(generation, cuts[asked], kinds[asked], queries.coefficients(asked, found.values), found, 2)
 
 
 def plain_edits(generation: Generation, parents: Sequence[int]) -> list[Edits]:
@@ -46,16 +46,21 @@ def plain_edits(generation: Generation, parents: Sequence[int]) -> list[Edits]:
     among = rng.permutation(generation.varied[np.isin(sites.parent[generation.varied], parents)])
     if not (kit.can_guide and len(among)):
         return []
-    summands, factors = _unlike(among, sites.adjoints), _unlike(among, sites.adjoints * sites.parts.values)
-    cuts, kinds = np.r_[summands, factors], np.repeat([ADD, MODULATE], [len(summands), len(factors)])
-    queries = list(map(functools.partial(_query, sites), cuts.tolist(), kinds.tolist()))
-    stock = generation.stock
+    cuts, kinds = _questions(sites, among)
+    queries, stock = _queries(sites, cuts, kinds), generation.stock
     dictionary = Dictionary.of(stock.values, generation.costs(stock.slices) / 2)
-    asked, entries = _best(dictionary, queries, settings.plain_matches, max(settings.cost_weights))
-    answered = cuts[asked], kinds[asked], [queries[at] for at in asked], stock.take(entries)
-    bare = summands[~sites.has_offset[summands]]
+    asked, entries, _ = dictionary.matches(queries, settings.plain_matches, max(settings.cost_weights))
+    found = stock.take(entries)
+    answered = cuts[asked], kinds[asked], queries.coefficients(asked, found.values), found
+    bare = cuts[(kinds == ADD) & ~sites.has_offset[cuts]]
     shifted = generation.placed(bare, sites.parts.take(bare), np.ones(len(bare), bool))
     return [shifted, *_answers(generation, *answered, len(kit.modulations.patterns))]
+
+
+def _questions(sites: Sites, among: Indices) -> tuple[Indices, Indices]:
+    """The sites and kinds of the different ways to add to some sites, and to modulate them."""
+    summands, factors = _unlike(among, sites.adjoints), _unlike(among, sites.adjoints * sites.parts.values)
+    return np.r_[summands, factors], np.repeat([ADD, MODULATE], [len(summands), len(factors)])
 
 
 def _unlike(cuts: Indices, lines: Lines) -> Indices:
@@ -64,11 +69,10 @@ def _unlike(cuts: Indices, lines: Lines) -> Indices:
 
 
 def _answers(
-    generation: Generation, cuts: Indices, kinds: Indices, queries: Sequence[Query], found: Parts, ways: int
+    generation: Generation, cuts: Indices, kinds: Indices, a: Vector, found: Parts, ways: int
 ) -> list[Edits]:
-    """The edits that bring in each part that was found. A modulation is tried in several `ways`."""
+    """The edits that bring in each part found, with its coefficient `a`. Modulations come in `ways`."""
     kit, rng = generation.kit, generation.rng
-    a = np.array(list(map(_coefficient, queries, found.values)))
     added, modulated, replaced = (np.flatnonzero(np.isfinite(a) & (kinds == kind)) for kind in range(3))
     edits = [
         generation.placed(cuts[replaced], found.take(replaced), np.full(len(replaced), is_shifted))
@@ -87,37 +91,30 @@ def _answers(
     return edits
 
 
-def _query(sites: Sites, site: int, kind: int) -> Query:
-    adjoint, residual = sites.adjoints[site], sites.residuals[site]
-    effect = adjoint * sites.parts.values[site]
-    if kind == REPLACE:
-        return Query(residual + effect, adjoint, _extended(sites.basis_outside(site), adjoint))
-    basis = sites.bases[sites.parent[site]]
-    basis = basis if sites.has_scale[site] else _extended(basis, effect)
-    return Query(residual, effect if kind == MODULATE else adjoint, basis)
+def _queries(sites: Sites, cuts: Indices, kinds: Indices) -> Queries:
+    """A new term may rescale its site, and a replacement may bring an offset."""
+    adjoints, bases, is_replaced = sites.adjoints[cuts], sites.bases[sites.parent[cuts]], kinds == REPLACE
+    effects = adjoints * sites.parts.values[cuts]
+    if is_replaced.any():
+        bases[is_replaced] = sites.bases_outside(cuts[is_replaced])
+    bases = _extended(bases, np.where(is_replaced[:, None], adjoints, effects))
+    residuals = outside(bases, sites.residuals[cuts] + is_replaced[:, None] * effects)
+    return Queries(residuals, np.where((kinds == MODULATE)[:, None], effects, adjoints), bases)
 
 
-def _matches(generation: Generation, queries: Sequence[Query], cost_weight: float) -> tuple[Indices, Parts]:
+def _matches(generation: Generation, queries: Queries, cost_weight: float) -> tuple[Indices, Parts]:
     """The best products and the best of the generation's own parts, and the query that each answers."""
     products, parts, count = generation.kit.library.products, generation.parts, generation.settings.matches
     reach = int(len(products) * generation.rng.choice(REACHES))
-    asked, entries = _best(products, queries, count, cost_weight, reach)
+    asked, entries, _ = products.matches(queries, count, cost_weight, reach)
     dictionary = Dictionary.of(parts.values, generation.costs(parts.slices) / 2)
-    also_asked, own = _best(dictionary, queries, count, cost_weight)
+    also_asked, own, _ = dictionary.matches(queries, count, cost_weight)
     if not len(asked):
         return also_asked, parts.take(own)
     spell = generation.kit.sample.grammar.spell
     slices = generation.pool.add([spell(products.entry(entry)) or (1.0,) for entry in entries.tolist()])
     values = products.values[:, entries].T * products.sizes[entries, None]
     return np.concatenate([asked, also_asked]), Parts.together(Parts(slices, values), parts.take(own))
-
-
-def _best(
-    dictionary: Dictionary, queries: Sequence[Query], count: int, cost_weight: float, reach: int = 0
-) -> Int[np.ndarray, "2 matches"]:
-    """Each match's query and entry."""
-    found = enumerate(dictionary.matches(queries, count, cost_weight, reach))
-    return np.array([(at, match.entry) for at, matches in found for match in matches], int).reshape(-1, 2).T
 
 
 def _gently(
@@ -137,13 +134,8 @@ def _gently(
     return Edits(cuts, new, np.zeros(len(cuts)))
 
 
-def _extended(basis: np.ndarray, line: np.ndarray) -> np.ndarray:
-    new = line - (basis @ line) @ basis
-    size = new @ new
-    return np.vstack([basis, new / size**0.5]) if size > 1e-10 * (line @ line) else basis
-
-
-def _coefficient(query: Query, entry: np.ndarray) -> float:
-    line = query.multiplier * entry
-    line = line - (query.basis @ line) @ query.basis
-    return line @ query.target / (line @ line)
+def _extended(bases: Stacks, lines: Lines) -> Stacks:
+    new = outside(bases, lines)
+    sizes = np.vecdot(new, new)[:, None]
+    new = np.where(sizes > 1e-10 * np.vecdot(lines, lines)[:, None], new / np.sqrt(sizes), 0)
+    return np.concatenate([bases, new[:, None]], axis=1)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
-from jaxgp.evolution.splicing import GenePool, Slices
+from jaxgp.evolution.splicing import GenePool, Patterns, Slices
 from jaxgp.formulas.algebra.arithmetic import from_nodes
 from jaxgp.formulas.algebra.terms import Column, as_term
 from jaxgp.formulas.nodes import Nodes, fold, substituted
@@ -40,6 +40,7 @@ class Menu:
         self.patterns = [spelled[at][0] for at in self.places]
         weights = np.array([spelled[at][1] for at in self.places])
         self._chances = np.cumsum(weights) / weights.sum()
+        self._encoded = Patterns.of(self.patterns or [(0,)], grammar.encoding)
 
     @classmethod
     def of(cls, grammar: Grammar, weights: dict[str, float], slots: str) -> "Menu":
@@ -50,7 +51,7 @@ class Menu:
         return np.searchsorted(self._chances[:-1], np.sort(rng.random(count)))
 
     def fill(self, pool: GenePool, chosen: Indices, *operands: Slices) -> Slices:
-        return pool.filled(pool.add_patterns(self.patterns), chosen, *operands)
+        return pool.filled(self._encoded, chosen, *operands)
 
     def make(self, pool: GenePool, chosen: Indices, *operands: Parts) -> Parts:
         """The patterns that were drawn, with a line of each of the operands in their slots."""

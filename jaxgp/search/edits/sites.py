@@ -1,14 +1,15 @@
 """The places in some parents that an edit can change, each with how its formula answers to a change there."""
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
 
 from jaxgp.evolution.splicing import GenePool
-from jaxgp.fitting.linear import Lines, Vector, orthonormal
+from jaxgp.fitting.linear import Lines, Stacks, Vector, orthonormal_each
 from jaxgp.formulas.evaluation import linearize
 from jaxgp.formulas.nodes import Node, Nodes, subtree_ends
-from jaxgp.search.edits.parts import Parts
+from jaxgp.search.edits.parts import Indices, Parts
 from jaxgp.search.sample import Sample
 from jaxgp.selection.grammar import Candidate, Grammar
 from jaxgp_kernels.operators import OPERATORS, Operator
@@ -36,6 +37,7 @@ class Sites:
         self.genomes, self.residuals = genomes[self.parent], np.array(residuals)[self.parent]
         starts = genomes[0, 0] + np.arange(len(self.parent))
         self.position = starts - self.genomes[:, 0]
+        self.roots = np.flatnonzero(self.position == 0)
         sizes = np.concatenate([formula.ends for formula in self.formulas]) - self.position
         self.parts = Parts(
             np.column_stack([starts, sizes]), np.vstack([formula.values for formula in self.formulas])
@@ -46,19 +48,21 @@ class Sites:
         )
         self.is_open = np.concatenate(is_open) & self.adjoints.any(axis=1)
         """Whether an edit may cut here."""
-        self.bases = [orthonormal(formula.jacobian) for formula in self.formulas]
+        fitted = [root + np.array(each.fitted, int) for root, each in zip(self.roots, self.formulas, strict=True)]
+        self._numbers = np.array(list(itertools.zip_longest(*fitted, [-1], fillvalue=-1))).T[:-1]
+        """For each parent, the sites of its fitted numbers, filled up with -1."""
+        self.bases = orthonormal_each(self.adjoints[self._numbers] * (self._numbers >= 0)[..., None])
         """For each parent, the directions in which fitting can move it."""
         self.has_offset, self.has_scale = (
             self._is_spanned(lines) for lines in (self.adjoints, self.adjoints * self.parts.values)
         )
         """Whether the parent's numbers can already shift a site's value, and multiply it."""
 
-    def basis_outside(self, site: int) -> Lines:
-        """The directions in which the numbers outside a site can move its parent."""
-        formula, first = self.formulas[self.parent[site]], self.position[site]
-        return orthonormal(
-            formula.adjoints[[at for at in formula.fitted if not first <= at < formula.ends[first]]]
-        )
+    def bases_outside(self, sites: Indices) -> Stacks:
+        """The directions in which the numbers outside each site can move its parent."""
+        numbers, sites = self._numbers[self.parent[sites]], sites[:, None]
+        is_outside = (numbers >= 0) & (numbers < sites) | (numbers >= sites + self.parts.slices[sites, 1])
+        return orthonormal_each(self.adjoints[numbers] * is_outside[..., None])
 
     def odds_of_a_bend(self) -> Vector:
         """For each site, the residual that a cubic in its value would mend, over what that would leave."""

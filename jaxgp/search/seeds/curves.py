@@ -17,7 +17,7 @@ from jaxgp.formulas.algebra.rewriting import expanded
 from jaxgp.formulas.algebra.terms import EXP, ONE, Column, Term
 from jaxgp.formulas.evaluation import linearize
 from jaxgp.formulas.nodes import Exact, Nodes
-from jaxgp.search.dictionaries.dictionary import Dictionary, Query
+from jaxgp.search.dictionaries.dictionary import Dictionary, Queries
 from jaxgp.search.dictionaries.features import axes_of, feature_dictionaries
 from jaxgp.search.dictionaries.pursuit import pursue
 from jaxgp.search.sample import Sample
@@ -129,19 +129,19 @@ def _with_a_feature(
     formula, root = linearize(nodes, view.X, view.root_weights), view.root_weights
     residual, effect = root * (view.y - formula.prediction), root * formula.prediction
     known = np.array([root, effect, *formula.jacobian])
-    queries = [Query.beside(known, residual, root)]
-    queries += [Query.beside(known[1:], residual, effect)] if may_multiply and term.factors else []
+    ways = 2 if may_multiply and term.factors else 1
+    queries = Queries.beside([known, known[1:]][:ways], residual, [root, effect][:ways])
     for dictionary in dictionaries:
-        for is_product, matches in enumerate(dictionary.matches(queries, 1, 0)):
-            for feature in (dictionary.entry(match.entry) for match in matches):
-                line = (effect if is_product else root) * view.values(feature)
-                if is_product:
-                    a, b = solve(np.array([line, effect]), residual + effect)[0].tolist()
-                    yield multiply(scale(1.0, term), call(EXP, scale(0.3 * a, feature)))
-                    yield multiply(term, add(scale(a, feature), Term(b)))
-                else:
-                    a, b, c = solve(np.array([line, root, effect]), residual + effect)[0].tolist()
-                    yield add(scale(a, feature), Term(b), *[scale(c, part) for part in term.summands])
+        asked, entries, _ = dictionary.matches(queries, 1, 0)
+        for is_product, feature in zip(asked, map(dictionary.entry, entries.tolist()), strict=True):
+            line = (effect if is_product else root) * view.values(feature)
+            if is_product:
+                a, b = solve(np.array([line, effect]), residual + effect)[0].tolist()
+                yield multiply(scale(1.0, term), call(EXP, scale(0.3 * a, feature)))
+                yield multiply(term, add(scale(a, feature), Term(b)))
+            else:
+                a, b, c = solve(np.array([line, root, effect]), residual + effect)[0].tolist()
+                yield add(scale(a, feature), Term(b), *[scale(c, part) for part in term.summands])
 
 
 def _with_a_wave(sample: Sample, nodes: Nodes) -> Iterator[Term]:
