@@ -26,7 +26,10 @@ class Patterns(NamedTuple):
     def of(cls, formulas: Sequence[Sequence[Node]], encoding: Encoding) -> "Patterns":
         sizes = np.array([len(nodes) for nodes in formulas])
         tokens, constants = encode(formulas, encoding, sizes.max())
-        places, is_live = np.arange(tokens.size).reshape(tokens.shape), np.arange(sizes.max()) < sizes[:, None]
+        places, is_live = (
+            np.arange(tokens.size).reshape(tokens.shape),
+            np.arange(sizes.max()) < sizes[:, None],
+        )
         return cls(tokens, constants, np.stack([places, is_live], axis=-1))
 
 
@@ -97,8 +100,8 @@ class GenePool:
 
 
 def gene_hashes(tokens: Any, constants: Any, positions: np.ndarray) -> np.ndarray:
-    """Whole numbers whose sum over a genome is a hash of all but its fitted numbers."""
-    genes = np.where(tokens == FIXED, np.e + constants, tokens)
+    """Whole numbers whose sum over a genome is a hash of all but its fitted numbers. Padding adds 0."""
+    genes = np.where(tokens == FIXED, np.pi * constants, np.e + tokens)
     return (genes * (np.sin(1 + positions) * 2**36)).astype(np.int64)
 
 

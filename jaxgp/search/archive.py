@@ -55,15 +55,14 @@ class ParetoArchive:
         return np.log(np.maximum(errors, self.floor) / best)
 
     def most_promising(self, costs: Figures, errors: Figures, count: int) -> np.ndarray:
-        """Which formulas lie nearest the front that they and the archive make. Of equals, the cheapest."""
+        """Which formulas advance the front most, and then which lie nearest it. Of equals, the cheapest."""
         levels = np.round(np.log(np.maximum(errors, self.floor)), 3)
         order = np.lexsort([costs, levels])
         order = order[np.r_[True, np.diff(levels[order]) > 0] & (errors[order] < np.inf)]
         order = order[np.argsort(costs[order].astype(int), kind="stable")]
         cells = costs[order].astype(int)
-        margins = np.maximum(
-            self.margins(cells, errors[order]), levels[order] - np.minimum.accumulate(levels[order])
-        )
+        behind = levels[order] - np.minimum.accumulate(levels[order])
+        margins = np.maximum(self.margins(cells, errors[order]), np.where(behind > 0, behind, -np.inf))
         ranks = np.arange(len(order)) - np.searchsorted(cells, cells)
         return order[np.argsort(margins + self._settings.crowding * ranks, kind="stable")[:count]]
 

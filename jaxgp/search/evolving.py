@@ -26,7 +26,7 @@ from jaxgp.search.settings import Heat
 from jaxgp.selection.criterion import Criterion
 from jaxgp.selection.grammar import Candidate
 from jaxgp.selection.identities import rewritings
-from jaxgp_kernels.encoding import CONSTANT
+from jaxgp_kernels.encoding import CONSTANT, FIXED
 
 Found = list[Candidate]
 
@@ -87,8 +87,11 @@ class Evolution:
 
     def _count_tries(self, population: Population) -> Int[np.ndarray, " formulas"]:
         """How often each genome has come up, whatever its fitted numbers."""
-        counts, positions = [], np.arange(population.length)
-        for key in gene_hashes(population.tokens, population.constants, positions).sum(axis=1).tolist():
+        is_live = (population.tokens != FIXED) | (population.constants != 0)
+        counts, used = [], np.flatnonzero(is_live.any(axis=0))
+        for key in (
+            gene_hashes(population.tokens[:, used], population.constants[:, used], used).sum(axis=1).tolist()
+        ):
             self._tries[key] += 1
             counts.append(self._tries[key])
         return np.array(counts)

@@ -59,7 +59,7 @@ class Settings:
     factor_cells: int = 6_000_000
     fine_factor_cells: int = 3_000_000
     feature_cells: int = 300_000
-    shape_cells: int = 300_000
+    shape_cells: int = 130_000
     learned_atoms: int = 4
     learned_cores: int = 16
 
@@ -73,7 +73,7 @@ class Settings:
     drawn_forms: tuple[int, ...] = (1000, 8000, 24_000, 8000)
     """Short forms of one operator, two and so on."""
     fitted_forms: int = 5000
-    form_heats: tuple[Heat, ...] = (Heat(8, 1e-2, 400), Heat(40, 1e-3, 40), Heat(100, 1e-5, 16))
+    form_heats: tuple[Heat, ...] = (Heat(6, 0.05, 400), Heat(40, 1e-3, 40), Heat(100, 1e-5, 16))
     form_generations: int = 2
     form_cost_weight: float = 0.4
     """By how much, as a logarithm, a form that costs one more must leave a smaller error."""
@@ -88,9 +88,9 @@ class Settings:
     # Evolution
     slope_share: float = 0.3
     """How much of the front's own slope a parent's cost counts for."""
-    generations: int = 32
+    generations: int = 24
     """In an episode on `exact_rows`."""
-    parents: int = 2
+    parents: int = 4
     places: int = 6
     """Formulas that the archive keeps at each cost."""
     short_law: float = 42
@@ -102,7 +102,7 @@ class Settings:
     """For each parent."""
     matches: int = 4
     """For each query and dictionary."""
-    plain_matches: int = 2
+    plain_matches: int = 3
     """For each site, on a parent's first turn."""
     cost_weights: tuple[float, ...] = (0.03, 0.1, 0.25)
     """By how much, as a logarithm, an entry that costs one more must leave a smaller error."""
@@ -113,20 +113,23 @@ class Settings:
     """Blind edits for each parent."""
     part_shares: tuple[float, float, float] = (5, 4, 6)
     """How often a new part is made of a column, of a monomial, and of a parent's subtree."""
-    part_cost_weight: float = 0.25
+    part_cost_weight: float = 0.35
+    shapes_a_pair: int = 12
+    paired_shapes: float = 0.3
+    """The share of shapes that bend a pair of parts, and so take two steps at once."""
     shifting: float = 0.35
     """The share of new parts that bring an offset of their own."""
     overshoot: float = 8
     """By how much a child may exceed the cap on parents."""
-    crowding: float = 0.1
+    crowding: float = 0.3
     """The handicap, as a logarithm of the error, for each better child of the same cost."""
-    rewriting: float = 0.25
+    rewriting: float = 0.15
     """The share of generations that also try the algebra's rewritings of a parent."""
     measured_discount: float = 0.1
     """On `cost_weights`, for measured data, where every gain is small."""
     tries: int = 2
     """How often one genome is fitted, from different numbers."""
-    heats: tuple[Heat, ...] = (Heat(1, 1e-2, 192), Heat(10, 0.05, 48), Heat(40, 1e-3, 12))
+    heats: tuple[Heat, ...] = (Heat(2, 1e-2, 256), Heat(10, 0.05, 56), Heat(40, 1e-3, 18))
     seed_heat: Heat = Heat(30, 1e-5, 36)
     refit: tuple[int, float] = (10, 1e-4)
     """Steps and tolerance for a formula that was fitted to other rows."""

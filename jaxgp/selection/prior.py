@@ -126,8 +126,8 @@ CURVES = (
 """Of a power law `z` that is about 1."""
 JOINS = {"u*v": 3, "u/v": 3, "v/u": 1, "v": 3, "u + v": 0.3, "u - v": 0.3, "u**v": 0.1}
 """How a part `u` may take in another, and how often."""
-FORM_JOINS = {"u*v": 2, "u/v": 1, "u + a*v": 2.0}
-"""The same for two parts of a form that is drawn whole."""
+PAIRINGS = {"u*v": 2, "u/v": 1, "u + a*v": 2.0}
+"""The same for two parts that are drawn together."""
 MODULATIONS = {
     "u*(1 + a*v)": 3,
     "u/(1 - a*v)": 3,

@@ -67,11 +67,15 @@ class Matcher:
         is_sent = backend_for(local_devices()[0]) != "cpu" and is_worth_sending(seconds)
         search = self._on_the_device if is_sent else self._on_the_host
         weights = np.square(multipliers, dtype=np.float32)
-        entries, left, scores = search(weights, aims.astype("f"), lines, count, np.float32(cost_weight), reach)
+        entries, left, scores = search(
+            weights, aims.astype("f"), lines, count, np.float32(cost_weight), reach
+        )
         found = np.nonzero(scores[: len(aims), :count] < np.inf)
         return found[0], entries[found], left[found]
 
-    def _on_the_host(self, weights: Any, aims: Any, lines: Any, count: int, cost_weight: Any, reach: int) -> Any:
+    def _on_the_host(
+        self, weights: Any, aims: Any, lines: Any, count: int, cost_weight: Any, reach: int
+    ) -> Any:
         is_real = lines.any(axis=2)
         order = np.argsort(sizes := is_real.sum(axis=1), kind="stable")
         runs = tuple((len(list(run)), size) for size, run in itertools.groupby(sizes[order].tolist()))
@@ -87,7 +91,9 @@ class Matcher:
             scores[every, entries[-1]] = np.inf
         return [np.transpose(part)[np.argsort(order)] for part in (entries, left[every, entries], least)]
 
-    def _on_the_device(self, weights: Any, aims: Any, lines: Any, count: int, cost_weight: Any, reach: int) -> Any:
+    def _on_the_device(
+        self, weights: Any, aims: Any, lines: Any, count: int, cost_weight: Any, reach: int
+    ) -> Any:
         weights, aims = (padded(array, LEAST_FITS, LEAST_ROWS) for array in (weights, aims))
         bases = padded(lines, LEAST_FITS, LEAST_LINES, LEAST_ROWS)
         sizes = rounded_up(count, LEAST_COUNT), rounded_up(reach, LEAST_COLUMNS)

@@ -108,15 +108,7 @@ def without_nested_fractions(term: Term) -> Term:
 
 def factored(term: Term) -> Term:
     """The term with factors moved into or out of each sum, so that they are written least often."""
-    factors: list[Factor] = []
-    for base, exponent in term.factors:
-        if isinstance(base, Call):
-            inner = call(base.operator, *map(factored, base.terms))
-            factors.append(
-                (inner.lone_base if inner.coefficient == 1 and inner.lone_base else base, exponent)
-            )
-        else:
-            factors.append((Sum(map(factored, base.terms)) if isinstance(base, Sum) else base, exponent))
+    factors = [(_factored_base(base), exponent) for base, exponent in term.factors]
     for at, (base, exponent) in enumerate(factors[:]):
         if isinstance(base, Sum) and len(base.terms) > 1 and type(exponent) is Exact:
             common = _best_to_take_out(base, exponent, factors)
@@ -127,7 +119,16 @@ def factored(term: Term) -> Term:
                     exponent,
                 )
                 factors += [(b, times(e, exponent)) for b, e in common]
-    return product(term.coefficient, factors)
+    return term if tuple(factors) == term.factors else product(term.coefficient, factors)
+
+
+def _factored_base(base: Base) -> Base:
+    if isinstance(base, Column) or (terms := tuple(map(factored, base.terms))) == base.terms:
+        return base
+    if isinstance(base, Sum):
+        return Sum(terms)
+    inner = call(base.operator, *terms)
+    return inner.lone_base if inner.coefficient == 1 and inner.lone_base else base
 
 
 def _best_to_take_out(inner: Sum, outer_exponent: float, outside: list[Factor]) -> list[Factor]:
@@ -138,6 +139,8 @@ def _best_to_take_out(inner: Sum, outer_exponent: float, outside: list[Factor]) 
     common: list[Factor] = []
     for key, (base, exponents) in powers.items():
         already = sum(e for b, e in outside if (b.shape, b.numbers) == key)
+        if not already and exponents.count(0) == len(exponents) - 1:
+            continue  # it is written only once
         if not (base.is_positive or is_whole(outer_exponent)) or any(
             e and type(e) is not Exact for e in exponents
         ):

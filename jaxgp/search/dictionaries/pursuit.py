@@ -73,7 +73,9 @@ def pursue(
             return
         known = [lines(stem) for stem, _ in pairs]
         queries = Queries.beside(known, target, [multipliers[m] for _, m in pairs])
-        found = zip(*map(np.ndarray.tolist, dictionary.matches(queries, width, cost_weight, reach)), strict=True)
+        found = zip(
+            *map(np.ndarray.tolist, dictionary.matches(queries, width, cost_weight, reach)), strict=True
+        )
         grown = {tuple(sorted([*pairs[at][0], (pairs[at][1], entry)])): error for at, entry, error in found}
         for picks in sorted(grown, key=lambda picks: score(picks, grown[picks]))[
             : None if rescore else 2 * width

@@ -15,7 +15,7 @@ from jaxgp.selection import prior
 from jaxgp.selection.grammar import Candidate
 
 FREE_NUMBER = prior.FITTED + prior.OPERATORS["*"]
-FEWEST_SHAPES = 400
+FEWEST_SHAPES = 300
 SLACK = 12
 """Nodes by which a child may exceed `max_size`, since the algebra may yet shorten it."""
 
@@ -35,12 +35,11 @@ class Generation:
         self.open = np.flatnonzero(sites.is_open)
         self.varied = np.flatnonzero(sites.is_open & ~sites.is_number)
         simple = Parts(pool.add(kit.simple), kit.simple_values)
-        stock = self.stock = Parts.together(simple, sites.parts.take(self.varied))
+        self.stock = Parts.together(simple, self._unlike_subtrees(simple))
         """Columns, monomials and the parents' subtrees."""
-        self._chances = self._chances_of(stock)
-        count = max(self.settings.shape_cells // len(kit.sample.y), FEWEST_SHAPES)
-        self.parts = Parts.together(stock, kit.shaper.shaped(pool, stock, self.from_stock(count), rng))
-        """The stock, and then shapes of it."""
+        self._chances = self._chances_of(self.stock)
+        self.parts = self._with_shapes()
+        """The stock, pairs from it, and shapes of both."""
 
     def costs(self, slices: Slices) -> Float[np.ndarray, " count"]:
         return self.pool.totals(self.kit.token_costs, slices)
@@ -76,6 +75,28 @@ class Generation:
         costs = np.array([parent.cost for parent in self.parents])[self.sites.parent[cuts]]
         costs += self.costs(subtrees) - self.costs(old) - savings
         return self.pool.grafted(hosts[fits], old[fits], subtrees[fits]), costs[fits]
+
+    def _unlike_subtrees(self, simple: Parts) -> Parts:
+        """Of those that are multiples of each other the cheapest, and none that a simple part stands for."""
+        subtrees = self.sites.parts.take(self.varied)
+        subtrees = subtrees.take(np.argsort(self.costs(subtrees.slices), kind="stable"))
+        sizes = np.abs(np.concatenate([simple.values, subtrees.values]))
+        firsts = np.unique(np.log(sizes[:, ::2].sum(axis=1) / sizes.sum(axis=1)).round(9), return_index=True)[
+            1
+        ]
+        return subtrees.take(np.sort(firsts[firsts >= len(simple.values)]) - len(simple.values))
+
+    def _with_shapes(self) -> Parts:
+        kit, rng, stock, settings = self.kit, self.rng, self.stock, self.settings
+        count = max(settings.shape_cells // len(kit.sample.y), FEWEST_SHAPES)
+        pairs = count // settings.shapes_a_pair
+        u, v = stock.take(self.from_stock(pairs)), stock.take(self.from_stock(pairs))
+        bases = Parts.together(stock, kit.paired(self.pool, u, v, rng))
+        is_paired = rng.random(count) < settings.paired_shapes
+        chosen = np.where(
+            is_paired, len(stock.values) + rng.integers(pairs, size=count), self.from_stock(count)
+        )
+        return Parts.together(bases, kit.shaper.shaped(self.pool, bases, chosen, rng))
 
     def _chances_of(self, stock: Parts) -> Float[np.ndarray, " parts"]:
         """Cumulative. Each kind of part has its share, within which the cheap are likelier."""

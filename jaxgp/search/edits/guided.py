@@ -16,7 +16,7 @@ from jaxgp.search.edits.parts import Indices, Menu, Parts
 from jaxgp.search.edits.sites import Sites
 
 ADD, MODULATE, REPLACE = range(3)
-REACHES = (1 / 2, 1 / 4, 1 / 8, 1 / 16)
+REACHES = (1 / 2, 1 / 4, 1 / 8, 1 / 16, 1 / 32, 1 / 64)
 """The shares of the dictionary of products, cheapest first, that a generation may ask."""
 FIRST_STEP = 0.3
 """The share of its best coefficient that a new term starts with, so that first order still holds."""
@@ -37,7 +37,9 @@ def guided_edits(generation: Generation, discount: float) -> list[Edits]:
     cuts, kinds = cuts[chosen], kinds[chosen]
     queries = _queries(sites, cuts, kinds)
     asked, found = _matches(generation, queries, discount * float(rng.choice(settings.cost_weights)))
-    return _answers(generation, cuts[asked], kinds[asked], queries.coefficients(asked, found.values), found, 2)
+    return _answers(
+        generation, cuts[asked], kinds[asked], queries.coefficients(asked, found.values), found, 2
+    )
 
 
 def plain_edits(generation: Generation, parents: Sequence[int]) -> list[Edits]:

@@ -48,7 +48,9 @@ class Sites:
         )
         self.is_open = np.concatenate(is_open) & self.adjoints.any(axis=1)
         """Whether an edit may cut here."""
-        fitted = [root + np.array(each.fitted, int) for root, each in zip(self.roots, self.formulas, strict=True)]
+        fitted = [
+            root + np.array(each.fitted, int) for root, each in zip(self.roots, self.formulas, strict=True)
+        ]
         self._numbers = np.array(list(itertools.zip_longest(*fitted, [-1], fillvalue=-1))).T[:-1]
         """For each parent, the sites of its fitted numbers, filled up with -1."""
         self.bases = orthonormal_each(self.adjoints[self._numbers] * (self._numbers >= 0)[..., None])

@@ -9,8 +9,7 @@ from jaxtyping import Float
 from jaxgp.evolution.splicing import GenePool
 from jaxgp.genomes.population import Population
 from jaxgp.search.edits.kit import Kit
-from jaxgp.search.edits.parts import Menu, Parts, as_parts
-from jaxgp.selection import prior
+from jaxgp.search.edits.parts import Parts
 
 ROWS = 24
 """Enough to tell which of a form's random numbers make the best start."""
@@ -41,7 +40,7 @@ def short_forms(kit: Kit, rng: np.random.Generator) -> tuple[Population, Float[n
 
 def _grown(kit: Kit, pool: GenePool, columns: Parts, rng: np.random.Generator) -> Parts:
     """Forms of one operator, two and so on, each a shape of a shorter one or a join of two."""
-    by_size, joins = [columns], Menu.of(kit.sample.grammar, prior.FORM_JOINS, "uva")
+    by_size = [columns]
 
     def some(size: int, count: int) -> Parts:
         return by_size[size].take(rng.integers(len(by_size[size].values), size=count))
@@ -52,14 +51,7 @@ def _grown(kit: Kit, pool: GenePool, columns: Parts, rng: np.random.Generator) -
         forms = [kit.shaper.shaped(pool, shorter, bases, rng)]
         for left in range(size + 1):
             share = (count - len(bases)) // (size + 1)
-            u, v = some(left, share), some(size - left, share)
-            a = (
-                rng.choice([-1, 1], share)
-                * rng.lognormal(0, 0.5, share)
-                * np.ptp(u.values, 1)
-                / np.ptp(v.values, 1)
-            )
-            forms.append(joins.make(pool, joins.draw(share, rng), u, v, as_parts(pool, a)))
+            forms.append(kit.paired(pool, some(left, share), some(size - left, share), rng))
         grown = Parts.together(*forms)
         spans = np.ptp(grown.values, axis=1)
         by_size.append(grown.take((spans > 1e-9 * np.abs(grown.values[:, 0])) & (spans < np.inf)))
