@@ -67,19 +67,26 @@ class _Run:
         )
 
     def _plan(self) -> Iterator[Found]:
-        (criterion, settings, _, guesses, number, *_), best, rng = self._episode, self._best, self._rng
-        is_denoised = criterion.denoised is not None
+        (criterion, settings, standing, guesses, number, *_), best, rng = self._episode, self._best, self._rng
         if self._is_for_measurements():
             sample = fair_sample(criterion, best.leader, settings.measured_rows, settings, rng)
             self._stages = Subproblems(sample, criterion, rng, is_measured=True)
             return self._fit_measurements()
-        rows = settings.noisy_rows[number // 2 % 2] if best.is_noisy else settings.exact_rows
-        rows = settings.denoised_rows if is_denoised else rows
-        self._stages = Subproblems(
-            sample_for_a_law(criterion, best.leader, rows, settings, rng), criterion, rng
+        is_denoised = criterion.denoised is not None
+        is_distilled = number % 4 >= 2 and best.is_noisy and self._can_distil(standing.least_error)
+        rows = (
+            settings.noisy_rows[number // 4 % 2]
+            if best.is_noisy and not is_distilled
+            else settings.exact_rows
         )
+        rows = settings.denoised_rows if is_denoised else rows
+        sample = sample_for_a_law(criterion, best.leader, rows, settings, rng)
+        sample = sample.without_noise(best.leader, criterion.evidence) if is_distilled else sample
+        self._stages = Subproblems(sample, criterion, rng)
         if not number or (number == 1 and is_denoised):
             return self._open(guesses)
+        if is_distilled:
+            return self._distil_afresh() if number % 2 else self._distil()
         return self._carry_on() if number % 2 else self._start_afresh()
 
     def _is_for_measurements(self) -> bool:
@@ -89,6 +96,13 @@ class _Run:
         if not (episode.number and is_poor and episode.noise_kept in (None, 1)):
             return False
         return episode.number % settings.law_turn != 2 if self._best.is_noisy else episode.number % 4 == 3
+
+    def _can_distil(self, error: float) -> bool:
+        """Whether a formula that leaves this much noise is a better target than a sample of the rows."""
+        criterion, settings = self._criterion, self._settings
+        is_raw = criterion.objective.is_squared and criterion.denoised is None
+        is_good = error <= settings.measured_share * criterion.total_error
+        return is_raw and is_good and len(criterion.y) > settings.distilled_rows
 
     def _open(self, guesses: Sequence[Nodes]) -> Iterator[Found]:
         """From the cheapest method to the dearest, looking out for a law that needs no more."""
@@ -109,30 +123,49 @@ class _Run:
         yield from stages.seed_curves() if self._is_a_curve() else ()
         yield from self._evolve(2)
         self._is_plain |= self._sees_a_plain_law(plain)
-        yield from self._evolve(self._settings.generations - 4)
+        if not self._sees_only_noise():
+            yield from self._evolve(self._settings.generations - 4)
 
     def _start_afresh(self) -> Iterator[Found]:
         """Look for a short law along another road, unswayed by what was found before."""
-        stages, number = self._stages, self._episode.number
+        stages, is_curve, is_noisy = self._stages, self._is_a_curve(), self._best.is_noisy
+        turn = self._episode.number // 2 % 4
         yield stages.start(())
-        if number % 8 == (2 if self._best.is_noisy and not self._is_a_curve() else 6):
-            yield from stages.seed_laws()
-        yield from stages.invert() if number % 4 == 2 and self._may_have_poles() else ()
-        if self._is_a_curve() and number % (4 if self._best.is_noisy else 8) == 0:
-            yield from stages.seed_curves()
-        yield from self._evolve(self._settings.generations)
-        if number % 8 == 2 and not (self._best.is_noisy or self._is_a_curve()):  # with what has been learned
-            yield from stages.seed_laws()
-            yield from stages.seed_laws_with_outer_factors()
+        yield from stages.seed_laws() if turn in ((1, 2) if is_noisy and not is_curve else (3,)) else ()
+        yield from stages.invert() if turn % 2 and self._may_have_poles() else ()
+        yield from stages.seed_curves() if is_curve and turn % (2 if is_noisy else 4) == 0 else ()
+        yield from self._evolve(self._generations)
+        yield from self._seed_again() if turn == 1 and not (is_noisy or is_curve) else ()
 
     def _carry_on(self) -> Iterator[Found]:
         """Improve the best formulas so far, on other rows."""
-        stages, generations = self._stages, self._settings.generations
+        stages, generations = self._stages, self._generations
         yield stages.start([member.nodes for member in self._best.members])
         yield from stages.extend_curves() if self._best.is_noisy else stages.split()
         yield from self._evolve(generations // 2)
         yield from stages.peel() if self._episode.number % 8 == 3 and not self._is_a_curve() else ()
         yield from self._evolve(generations // 2, self._settings.long_law)
+
+    def _distil(self) -> Iterator[Found]:
+        """A leader that leaves only noise may be a look-alike: seek the shortest formula with its values."""
+        yield self._stages.start([self._best.leader, *[member.nodes for member in self._best.members]])
+        yield from self._stages.split(self._best.leader)
+        yield from self._evolve(self._generations)
+
+    def _distil_afresh(self) -> Iterator[Found]:
+        yield self._stages.start(())
+        yield from self._evolve(self._generations)
+        yield from self._seed_again() if self._episode.number % 8 == 3 and not self._is_a_curve() else ()
+
+    def _seed_again(self) -> Iterator[Found]:
+        """The dictionaries have learned from the best formulas by now."""
+        yield from self._stages.seed_laws()
+        yield from self._stages.seed_laws_with_outer_factors()
+
+    @property
+    def _generations(self) -> int:
+        """Under noise, there is little to gain once the rows at hand are fitted."""
+        return self._settings.noisy_generations if self._best.is_noisy else self._settings.generations
 
     def _fit_measurements(self) -> Iterator[Found]:
         """Many small effects add up, and formulas are ranked by the error to expect on new rows."""
@@ -140,7 +173,7 @@ class _Run:
         yield stages.start([member.nodes for member in self._best.members])
         is_seeded = self._episode.number % 4 == 1 or not self._best.is_noisy
         yield from stages.seed_long_sums() if is_seeded else stages.extend_curves()
-        yield from self._evolve(self._settings.generations, math.inf)
+        yield from self._evolve(self._settings.noisy_generations, math.inf)
         yield from stages.recombine()
 
     def _evolve(self, generations: int, most_cost: float = 0) -> Iterator[Found]:
@@ -151,7 +184,7 @@ class _Run:
     def _new_solution(self) -> Candidate | None:
         """The cheapest formula on the front that proves to be exact, pruned, if it beats the last such."""
         stages, criterion, before = self._stages, self._criterion, self._solution
-        for member in [*stages.archive.front, *stages.aside[-1:]]:
+        for member in () if stages.sample.floor else [*stages.archive.front, *stages.aside[-1:]]:
             is_dearer = self._solution and self._solution.cost <= member.cost
             if member in self._tested or is_dearer or member.error >= NEARLY_EXACT * stages.archive.floor:
                 continue
@@ -185,6 +218,12 @@ class _Run:
             return False
         return criterion.error(leader := self._leader().nodes) > least and criterion.leaves_noise(leader)
 
+    def _sees_only_noise(self) -> bool:
+        leader = self._leader().nodes
+        return self._can_distil(self._criterion.error(leader)) and leaves_only_noise(
+            self._criterion, leader, self._settings
+        )
+
     def _leader(self) -> Candidate:
         rivals = [*self._stages.archive.front, *self._stages.aside]
         return min(rivals, key=lambda rival: self._criterion.description_length(rival.nodes))
@@ -210,9 +249,11 @@ def reviewed(criterion: Criterion, formulas: Sequence[Nodes], settings: Settings
     archive = ParetoArchive(criterion.rounding_error, settings, members)
     rivals = [each.nodes for each in archive.nearest_the_front(settings.rivals)]
     leader = min([*rivals, (criterion.objective.constant,)], key=criterion.description_length)
-    length = criterion.description_length(leader)
-    is_long = criterion.grammar.cost(criterion.grammar.read(leader), leader) > settings.short_law
-    is_approximant = is_long and criterion.error(leader) < APPROXIMANT * criterion.total_error
-    return Review(
-        tuple(archive.members), leader, length, not is_approximant and criterion.leaves_noise(leader)
-    )
+    is_noisy = leaves_only_noise(criterion, leader, settings)
+    return Review(tuple(archive.members), leader, criterion.description_length(leader), is_noisy)
+
+
+def leaves_only_noise(criterion: Criterion, nodes: Nodes, settings: Settings) -> bool:
+    is_long = criterion.grammar.cost(criterion.grammar.read(nodes), nodes) > settings.short_law
+    is_approximant = is_long and criterion.error(nodes) < APPROXIMANT * criterion.total_error
+    return not is_approximant and criterion.leaves_noise(nodes)

@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -39,9 +40,8 @@ class Evolution:
     ) -> None:
         self.sample, self._criterion, self._rng, self._is_measured = sample, criterion, rng, is_measured
         self._grammar, self._settings = sample.grammar, sample.settings
-        self.archive = archive = ParetoArchive(
-            rounding_error(sample.y, sample.objective.weights), sample.settings
-        )
+        floor = max(sample.floor, rounding_error(sample.y, sample.objective.weights))
+        self.archive = archive = ParetoArchive(floor, sample.settings)
         # A closure over `self` would be a cycle, and keep the dictionaries in memory long after the episode.
         self._library = Library(
             sample, lambda: [sample.grammar.read(each.nodes) for each in archive.front], rng
@@ -56,6 +56,9 @@ class Evolution:
     def evolve(self, most_cost: float) -> Found:
         """One generation: edit a few parents in every way, and race the children."""
         settings, rng = self._settings, self._rng
+        if not self._is_measured:  # past the shortest description, the front only fits the noise
+            shortest = min(self.archive.front, key=self._description_length)
+            most_cost = min(most_cost, shortest.cost + settings.past_the_shortest)
         parents = self.archive.parents(max(2, round(settings.parents * self.pace)), most_cost, rng)
         generation = Generation(self._kit, parents, rng)
         fresh = [at for at, parent in enumerate(parents) if parent.form not in self._edited]
@@ -84,6 +87,9 @@ class Evolution:
     @functools.cached_property
     def _free_exponents(self) -> FreeExponents:
         return FreeExponents(self.sample)
+
+    def _description_length(self, member: Candidate) -> float:
+        return len(self.sample.y) / 2 * math.log(member.error) + member.cost
 
     def _count_tries(self, population: Population) -> Int[np.ndarray, " formulas"]:
         """How often each genome has come up, whatever its fitted numbers."""

@@ -22,10 +22,16 @@ class Sample:
     """`y` and the weights pose a least-squares problem for linear algebra. Fitting uses the objective."""
 
     def __init__(
-        self, grammar: Grammar, objective: Objective, focus: Sequence[int], settings: Settings
+        self,
+        grammar: Grammar,
+        objective: Objective,
+        focus: Sequence[int],
+        settings: Settings,
+        floor: float = 0,
     ) -> None:
-        """`focus` has the columns to combine freely."""
+        """`focus` has the columns to combine freely. Errors under `floor` tell nothing, if any do."""
         self.grammar, self.objective, self.focus, self.settings = grammar, objective, list(focus), settings
+        self.floor = floor
         self.X, self.y, self.root_weights = objective.X, objective.y, objective.root_weights
 
     @functools.cached_property
@@ -53,7 +59,19 @@ class Sample:
         view = self.aimed_at(y, root_weights)
         weights = (view.root_weights / view.root_weights.max()) ** 2
         rows = Rows(self.X if X is None else X, view.y, weights)
-        return Sample(self.grammar, self.objective.on(rows), focus, self.settings)
+        floor = self.floor / (view.root_weights @ view.root_weights)
+        return Sample(self.grammar, self.objective.on(rows), focus, self.settings, floor)
+
+    def without_noise(self, leader: Nodes, evidence: float) -> "Sample":
+        """The rows with the values of a formula that leaves only noise on `evidence` rows.
+
+        Its fit has averaged the noise out, so a few of these rows tell nearly all that the table does.
+        """
+        values = values_of(leader, self.X)
+        objective = self.objective.on(Rows(self.X, values, self.objective.weights))
+        return Sample(
+            self.grammar, objective, self.focus, self.settings, self.objective.error(values) / evidence
+        )
 
     def near(self, nodes: Nodes) -> "Sample":
         """The view in which least squares stands for the loss, for formulas near this one."""

@@ -47,6 +47,8 @@ class Settings:
     # Samples
     exact_rows: int = 128
     noisy_rows: tuple[int, ...] = (512, 1024)
+    distilled_rows: int = 200
+    """On more rows than this, some episodes take the leader's values for their target."""
     denoised_rows: int = 256
     measured_rows: int = 2048
     feature_rows: int = 512
@@ -90,12 +92,15 @@ class Settings:
     """How much of the front's own slope a parent's cost counts for."""
     generations: int = 24
     """In an episode on `exact_rows`."""
+    noisy_generations: int = 16
     parents: int = 4
     places: int = 6
     """Formulas that the archive keeps at each cost."""
     short_law: float = 42
     long_law: float = 60
     """Caps on the cost of a parent. Any curve can be approached by piling up terms."""
+    past_the_shortest: float = 8
+    """By how much a parent may cost more than the formula with the shortest description of the sample."""
     visit_penalty: float = 4.0
     """The cost that each earlier turn as a parent counts for."""
     queries: int = 8

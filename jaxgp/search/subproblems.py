@@ -20,11 +20,11 @@ PUT_BACK = 4
 
 
 class Subproblems(Stages):
-    def split(self) -> Iterator[Found]:
+    def split(self, nodes: Nodes = ()) -> Iterator[Found]:
         """Short forms for the curve in the best formula, if it has only one, or else for its long parts."""
         if not self._can_split:
             return
-        best = regrouped(self.archive.front[-1].nodes, self._grammar, self._rng, by_columns=True)
+        best = regrouped(nodes or self.archive.front[-1].nodes, self._grammar, self._rng, by_columns=True)
         found, formulas = similarities(self.sample, best, self._rng), [best]
         yield from (self._seed_curve_of(found[at]) for at in self._rng.permutation(len(found))[:MOST_PARTS])
         for part, rows in long_parts(self.sample, best) if len(found) < MOST_PARTS else ():
