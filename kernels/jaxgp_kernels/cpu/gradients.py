@@ -7,7 +7,7 @@ from jaxtyping import Float, Int
 
 from jaxgp_kernels.cpu.derivatives import Tape
 from jaxgp_kernels.cpu.interpreter import finite_or_worst, weighted_loss
-from jaxgp_kernels.cpu.loops import get, native, put, repeat, total, wide_jit
+from jaxgp_kernels.cpu.loops import get, native, outlined, put, repeat, total, wide_jit
 from jaxgp_kernels.cpu.plans import by_position, plan_constants, plan_leaves
 from jaxgp_kernels.encoding import Encoding
 from jaxgp_kernels.losses import Loss
@@ -25,9 +25,11 @@ def losses_and_gradients(
     length, dtype = tokens.shape[1], constants.dtype
 
     def of_all(tokens: Array, constants: Array, tiles: Tiles) -> tuple[Array, ...]:
+        @outlined
         def of_one(formula: Array, state: tuple[Array, ...]) -> tuple[Array, ...]:
             plan, numbers = plan_constants(get(tokens, formula), encoding, length), get(constants, formula)
 
+            @outlined
             def add_tile(tile: Array, state: tuple[Array, ...]) -> tuple[Array, ...]:
                 def row_losses(prediction: Array) -> Array:
                     return weighted_loss(loss, prediction, tiles.target(tile), tiles.root_weight(tile) ** 2)
@@ -76,9 +78,11 @@ def pull_back(
     def of_all(tokens: Array, constants: Array, table: Array, seeds: Array) -> tuple[Array, ...]:
         tiles = Tiles(table, jnp.int32(features + 2), jnp.int32(seeds.shape[1]))
 
+        @outlined
         def of_one(formula: Array, state: tuple[Array, ...]) -> tuple[Array, ...]:
             plan, numbers = plan_leaves(get(tokens, formula), encoding), get(constants, formula)
 
+            @outlined
             def add_tile(tile: Array, state: tuple[Array, ...]) -> tuple[Array, ...]:
                 def add_leaf(k: Array, sums: tuple[Array, Array]) -> tuple[Array, Array]:
                     # Each kind of leaf adds to a spare place in the other kind's sums.

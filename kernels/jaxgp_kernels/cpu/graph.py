@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jaxtyping import Float, Int
 
-from jaxgp_kernels.cpu.loops import get, put, repeat, revise
+from jaxgp_kernels.cpu.loops import get, outlined, put, repeat, revise
 from jaxgp_kernels.encoding import FIRST_OPERATOR, Encoding
 from jaxgp_kernels.padding import rounded_up
 
@@ -49,6 +49,7 @@ def merged(
     output, depth_first = FIRST_OPERATOR + len(encoding.operators), encoding.order == "prefix"
     buckets = rounded_up(8 * reach)
 
+    @outlined
     def add_formula(formula: Array, graph: tuple[Array, ...]) -> tuple[Array, ...]:
         def visit(counters: tuple[Array, ...], arrays: list[Array]) -> tuple:
             """Tokens are read backwards, so operands wait in a stack, or for a K-expression in a queue."""

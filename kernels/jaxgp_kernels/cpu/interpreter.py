@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jaxtyping import Float, Int
 
-from jaxgp_kernels.cpu.loops import LANES, VECTOR_BYTES, in_lanes, native, repeat, wide_jit
+from jaxgp_kernels.cpu.loops import LANES, VECTOR_BYTES, in_lanes, native, outlined, repeat, wide_jit
 from jaxgp_kernels.cpu.machines import Machine, as_graph, one_by_one
 from jaxgp_kernels.encoding import Encoding
 from jaxgp_kernels.losses import Loss
@@ -30,6 +30,7 @@ def values(
     tile = _tile_size(X)
 
     def sweep(tokens: Array, constants: Array, X: Array) -> Array:
+        @outlined
         def run_tile(index: Array, state: tuple) -> tuple:
             def store(out: Array, formula: Array, value: Array) -> Array:
                 return lax.dynamic_update_slice(out, value[None], (formula, index * tile))
@@ -60,6 +61,7 @@ def mean_losses(
     def sweep(
         tokens: Array, constants: Array, loss: Loss, X: Array, y: Array, weights: Array | None
     ) -> tuple:
+        @outlined
         def run_tile(index: Array, state: tuple) -> tuple:
             # The last tile is moved back to fit, so rows that it shares with the one before get no weight.
             first_row, (sums, *others) = index * tile, state
@@ -80,7 +82,7 @@ def mean_losses(
 
         machine = _machine(tokens, constants, X, tile, encoding, skips_copies=True)
         sums = jnp.zeros(len(tokens) * LANES, X.dtype)  # flat, and added once a tile, so that it vectorises
-        return repeat(math.ceil(len(X) / tile), run_tile, (sums, sums, machine.slots))[0], machine.sources
+        return repeat(math.ceil(len(X) / tile), run_tile, (sums, sums + 1, machine.slots))[0], machine.sources
 
     padded = (None if array is None else _at_least(tile, array) for array in (X, y, weights))
     sums, sources = native(sweep, tokens, constants, loss, *padded)

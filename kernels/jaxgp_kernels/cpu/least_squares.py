@@ -11,7 +11,7 @@ from jaxtyping import Float, Int
 from jaxgp_kernels.cpu.derivatives import Tape
 from jaxgp_kernels.cpu.gram import BLOCK, add_products, solve, summed
 from jaxgp_kernels.cpu.interpreter import finite_or_worst, weighted_loss
-from jaxgp_kernels.cpu.loops import VECTOR_BYTES, get, native, put, repeat, total, wide_jit
+from jaxgp_kernels.cpu.loops import VECTOR_BYTES, get, native, outlined, put, repeat, total, wide_jit
 from jaxgp_kernels.cpu.plans import Plan, by_position, plan_constants
 from jaxgp_kernels.damping import FIRST_DAMPING, FIRST_GROWTH, Damping, Stop
 from jaxgp_kernels.encoding import Encoding
@@ -93,6 +93,7 @@ def _fit_all(
     size = BLOCK * (capacity // BLOCK + 1)  # a line for the residual, and whole blocks
 
     def nest(tokens: Array, constants: Array, tiles: Tiles, loss: Any, stop: Stop) -> Any:
+        @outlined
         def fit_one(formula: Array, state: tuple[list[Array], _Scratch]) -> tuple[list[Array], _Scratch]:
             results, scratch = state
             plan = plan_constants(get(tokens, formula), encoding, capacity)
@@ -147,6 +148,7 @@ def _sum_tiles(
     """The loss and the products. A sum of squares is given up once it is over `to_beat`."""
     count, tiles, bound = tape.plan.leaf_count, tape.tiles, to_beat if is_squared(loss) else jnp.inf
 
+    @outlined
     def add_tile(state: tuple[Array, Array, _Scratch]) -> tuple[Array, Array, _Scratch]:
         tile, so_far, scratch = state
         weight, target, on_tile = tiles.root_weight(tile), tiles.target(tile), tape._replace(tile=tile)

@@ -25,11 +25,21 @@ def native(function: Callable[..., Any], *arrays: Any) -> Any:
     it deems small. It rules out scatter, sort, dot, long reductions and custom calls inside.
     """
 
-    @sequential_vmap  # batching the loops themselves would run every branch for every formula
-    def marked(*arrays: Any) -> Any:
+    call = sequential_vmap(outlined(function))  # batching the loops would run every branch for every formula
+    return call(*lax.optimization_barrier(arrays))  # in a sharded loop, a literal argument crashes JAX 0.10
+
+
+def outlined(function: Callable[..., Any]) -> Callable[..., Any]:
+    """`function` as a marked call, which the body of a loop must be if it touches large arrays in two places.
+
+    With several cores, JAX 0.12 gives up a native function if a loop in it has two independent operations
+    on 256 KiB, even for one number of them. It does not look for those at the top level of a marked call.
+    """
+
+    def call(*arrays: Any) -> Any:
         return set_xla_metadata(jax.jit(function)(*arrays), xla_cpu_small_call=True, inlineable=False)
 
-    return marked(*lax.optimization_barrier(arrays))  # in a sharded loop, a literal argument crashes JAX 0.10
+    return call
 
 
 def wide_jit(*static: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
@@ -37,7 +47,7 @@ def wide_jit(*static: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         inner = jax.jit(function, static_argnames=static)
-        options = {WIDTH_OPTION: 8 * VECTOR_BYTES}
+        options = {WIDTH_OPTION: 8 * VECTOR_BYTES, "xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
         outermost = jax.jit(function, static_argnames=static, compiler_options=options)
 
         @functools.wraps(function)
@@ -100,6 +110,7 @@ def revise(count: ArrayLike, visit: Callable[..., Any], counters: Any, arrays: A
             array = put(array, value, *(row, field)[: array.ndim])
         return array
 
+    @outlined
     def turn(_: Array, state: tuple) -> tuple:
         _, arrays, (counters, writes) = state
         arrays = [functools.reduce(written, own, array) for array, own in zip(arrays, writes, strict=True)]

@@ -135,4 +135,4 @@ def as_graph(
         )
         return lax.while_loop(lambda state: get(code, state[0], KIND) != END, each_kind, start)[1:]
 
-    return Machine(run_tile, [jnp.zeros((slots, tile), constants.dtype)] * 2, graph.sources)
+    return Machine(run_tile, [jnp.full((slots, tile), bank, constants.dtype) for bank in range(2)], graph.sources)

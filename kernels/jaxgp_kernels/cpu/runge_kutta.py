@@ -14,7 +14,7 @@ from jaxtyping import Float, Int
 from scipy.integrate import RK45
 
 from jaxgp_kernels.cpu.instructions import run
-from jaxgp_kernels.cpu.loops import get, native, put, repeat, wide_jit
+from jaxgp_kernels.cpu.loops import get, native, outlined, put, repeat, wide_jit
 from jaxgp_kernels.encoding import Encoding
 
 LANES = 16
@@ -63,6 +63,7 @@ def trajectories(
             slots = get(jobs.slots, job)[:, None] + jnp.where(is_nudged, get(jobs.nudges, job), 0)
             nudges = jnp.where(is_nudged[:states], get(jobs.nudges, job), 0)
 
+            @outlined
             def one_row(row: Array, carried: tuple[Array, _Solver]) -> tuple[Array, _Solver]:
                 out, solver = carried
                 at, begins = job * grid.rows + row, get(grid.widths, row) == 0
