@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -19,7 +20,7 @@ def evaluate(population: Population, X: ArrayLike) -> Float[Array, "formulas row
     """Every formula's value on every row; NaN or infinity where it is undefined."""
     X = _checked_features(population, X)
     X = place(X) if mesh_of(X) is None else X
-    constants = population.constants.astype(X.dtype)
+    constants = _as_array(population.constants, X.dtype)
     return backends.values(population.tokens, constants, X, encoding=population.encoding)
 
 
@@ -36,7 +37,7 @@ def fitness(
     `loss(prediction, target)` gives the loss of each row.
     """
     table = as_table(population, X, y, weights)
-    constants = population.constants.astype(table[0].dtype)
+    constants = _as_array(population.constants, table[0].dtype)
     return backends.mean_losses(population.tokens, constants, table, loss, encoding=population.encoding)
 
 
@@ -54,7 +55,8 @@ def _checked_features(population: Population, X: ArrayLike) -> Any:
         raise ValueError(f"X must have the shape (rows, {population.n_features}), not {table.shape}")
     if not len(table):
         raise ValueError("X has no rows")
-    return _as_array(table, jnp.result_type(table, population.constants))
+    wider = jnp.promote_types(table.dtype, population.constants.dtype)
+    return _as_array(table, jax.dtypes.canonicalize_dtype(wider))
 
 
 def _checked_column(name: str, values: ArrayLike, X: Any) -> Any:

@@ -99,6 +99,15 @@ def test_equal_subformulas_are_one_node_and_only_true_copies_share_a_score():
     np.testing.assert_allclose(fitness(population.with_genes(*junk), X, 0 * X[:, 0]), expected, rtol=1e-4)
 
 
+def test_operations_on_numbers_alone_are_no_nodes():
+    texts, X = ["x0*sin(2*0.25)", "x0*sin(0.5)", "sin(sin(3))", "x1/sin(0/0)"], reference.table(1100)
+    population = Population.parse(texts, 3, operators="* / sin", length=8)
+    graph = merged(population.tokens, population.constants, 3, population.encoding, 64, skips_copies=True)
+    assert graph.size == 3 + 2 + 3  # features, operations and outputs
+    expected = [X[:, 0] * np.sin(0.5)] * 2 + [np.full(1100, np.sin(np.sin(3))), np.full(1100, np.nan)]
+    np.testing.assert_allclose(evaluate(population, X), expected, rtol=1e-5)
+
+
 @ORDERS
 def test_formulas_bred_from_each_other_keep_their_values_however_far_apart_they_stand(order):
     rng, X, texts = np.random.default_rng(0), reference.table(1100), ["x0", "x1", "x2", "0.5", "1.5"]

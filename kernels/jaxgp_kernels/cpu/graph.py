@@ -1,6 +1,7 @@
 """A whole population as one graph, in which equal subformulas are one node: hash-consing.
 
 Evolution breeds formulas from parts of each other, so a third to a half of the operations drop out.
+An operation on numbers alone is done here, once, and not on every row.
 """
 
 from typing import NamedTuple
@@ -10,7 +11,8 @@ from jax import Array, lax
 from jaxtyping import Float, Int
 
 from jaxgp_kernels.cpu.loops import get, outlined, put, repeat, revise
-from jaxgp_kernels.encoding import FIRST_OPERATOR, Encoding
+from jaxgp_kernels.encoding import Encoding
+from jaxgp_kernels.lowering import LEFT, OPERATOR, RIGHT, WIDTH, lower
 from jaxgp_kernels.padding import rounded_up
 
 UNDEFINED = -1
@@ -45,59 +47,59 @@ def merged(
 
     Of two subformulas that fall in one bucket only the newer is known, which costs time and never a result.
     """
-    formulas, length = tokens.shape
-    output, depth_first = FIRST_OPERATOR + len(encoding.operators), encoding.order == "prefix"
-    buckets = rounded_up(8 * reach)
+    (formulas, length), output = tokens.shape, len(encoding.operators)
+    buckets, word = rounded_up(8 * reach), jnp.dtype(f"i{constants.dtype.itemsize}")
 
     @outlined
     def add_formula(formula: Array, graph: tuple[Array, ...]) -> tuple[Array, ...]:
         def visit(counters: tuple[Array, ...], arrays: list[Array]) -> tuple:
-            """Tokens are read backwards, so operands wait in a stack, or for a K-expression in a queue."""
-            position, end, count = counters
-            waiting, known, _ = arrays
-            token = jnp.where(position < 0, output, get(tokens, formula, position))
-            arity = encoding.arity(token)
-            end -= arity
-            left = get(waiting, end + arity - 1 if depth_first else end)
-            right = jnp.where(arity == 2, get(waiting, end if depth_first else end + 1), UNDEFINED)
-            bits = lax.bitcast_convert_type(get(constants, formula, position), jnp.int32).ravel()
-            is_node, is_output = arity > 0, position < 0
-            key = token, jnp.where(is_node, left, bits[0]), jnp.where(is_node, right, bits[-1])
+            def renamed(operand: Array) -> Array:
+                inner = jnp.where(operand < length, get(names, operand), operand - length)
+                return jnp.where(operand < 0, operand - 1 - formula * length, inner)
+
+            def identity(operand: Array) -> Array:
+                return jnp.where(operand < 0, lax.bitcast_convert_type(get(numbers, ~operand), word), operand)
+
+            (instruction, count), (names, known, numbers, _) = counters, arrays
+            operator, left, right = (get(code, WIDTH * instruction + at) for at in (OPERATOR, LEFT, RIGHT))
+            left, right, is_output = renamed(left), renamed(right), instruction == 0
+            is_number = (left < 0) & (right < 0) & ~is_output
+            operands = get(numbers, ~left), get(numbers, ~right)
+            number = _folded(jnp.where(is_number, operator, output), *operands, encoding)
+            operator = jnp.where(is_output, output, operator)
+            key = 4 * operator + 2 * (left < 0) + (right < 0), identity(left), identity(right)
             bucket = _hash(key, buckets)
             *found, old = (get(known, bucket, field) for field in range(4))
             is_known = (found[0] == key[0]) & (found[1] == key[1]) & (found[2] == key[2])
-            is_known &= jnp.where(is_output, skips_copies, ~is_node | (old >= count - reach))
-            new = jnp.where(is_node, jnp.where(is_output, formula, count), ~(1 + formula * length + position))
-            name = jnp.where(token < 0, ~token, jnp.where(is_known, old, new))
-            node = token - FIRST_OPERATOR, left, jnp.where(is_output, formula, right)
-            place = end if depth_first else position + 1
-            counters = position - 1, end + depth_first, count + (is_node & ~is_known)
-            return counters, ([(place, name)], [(bucket, *key, name)], [(count, *node)])
+            is_known &= jnp.where(is_output, skips_copies, old >= count - reach)
+            name = jnp.where(is_known, jnp.int32(old), jnp.where(is_output, formula, count))
+            name = jnp.where(is_number, left, name)
+            node = operator, left, jnp.where(is_output, formula, right)
+            writes = [(instruction, name)], [(bucket, *key, name)], [(~left, number)], [(count, *node)]
+            return (instruction - 1, count + ~(is_known | is_number)), writes
 
-        count, sources, waiting, *others = graph
-        size = _size(tokens, formula, encoding)
-        counters = size - 1, (size == 0).astype(jnp.int32) if depth_first else size + 1, count
-        counters, arrays = revise(size + 1, visit, counters, (put(waiting, UNDEFINED, 0), *others))
+        count, sources, names, *others = graph
+        code, size = lower(get(tokens, formula), encoding, keep_values=True)
+        code, size = put(code, jnp.where(size > 0, code[LEFT], 0), LEFT), jnp.maximum(size, 1)
+        counters, arrays = revise(size, visit, (size - 1, count), (put(names, UNDEFINED, 0), *others))
         return counters[-1], put(sources, get(arrays[0], 0), formula), *arrays
 
-    waiting = jnp.zeros(length + 2, jnp.int32)
-    known = jnp.full((buckets, 4), output + 1, jnp.int32)
+    names = jnp.zeros(length + 1, jnp.int32)
+    known = jnp.full((buckets, 4), -1, word)
+    numbers = jnp.pad(constants.ravel(), (1, 0), constant_values=jnp.nan)
     nodes = jnp.zeros((features + formulas * (length + 1), 3), jnp.int32)
-    start = jnp.int32(features), jnp.zeros(formulas, jnp.int32), waiting, known, nodes
-    size, sources, _, _, nodes = repeat(formulas, add_formula, start)
-    return Graph(nodes, size, jnp.pad(constants.ravel(), (1, 0), constant_values=jnp.nan), sources)
+    start = jnp.int32(features), jnp.zeros(formulas, jnp.int32), names, known, numbers, nodes
+    size, sources, _, _, numbers, nodes = repeat(formulas, add_formula, start)
+    return Graph(nodes, size, numbers, sources)
 
 
-def _size(tokens: Int[Array, "formulas length"], formula: Array, encoding: Encoding) -> Array:
-    """The number of tokens in a formula, or 0 if it never ends."""
-    size, unfilled = lax.while_loop(
-        lambda state: (state[0] < tokens.shape[1]) & (state[1] > 0),
-        lambda state: (state[0] + 1, state[1] + encoding.arity(get(tokens, formula, state[0])) - 1),
-        (jnp.int32(0), jnp.int32(1)),
-    )
-    return jnp.where(unfilled > 0, 0, size)
+def _folded(operator: Array, left: Array, right: Array, encoding: Encoding) -> Array:
+    """An operator's value on two numbers. Past the last operator, it is the left one."""
+    branches = [lambda *operands, op=op: op.jax(*operands[: op.arity]) for op in encoding.operators]
+    return lax.switch(operator, [*branches, lambda left, _: left], left, right)
 
 
 def _hash(key: tuple[Array, ...], buckets: int) -> Array:
-    mixed = sum(part.astype(jnp.uint32) * jnp.uint32(mixer) for part, mixer in zip(key, MIXERS, strict=True))
+    halves = ((part ^ part >> 31).astype(jnp.uint32) for part in key)
+    mixed = sum(half * jnp.uint32(mixer) for half, mixer in zip(halves, MIXERS, strict=True))
     return jnp.int32(mixed >> (33 - buckets.bit_length()))

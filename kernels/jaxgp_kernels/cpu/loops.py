@@ -68,9 +68,13 @@ def wide_jit(*static: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]
 
 def is_tracing() -> bool:
     """Whether we are inside a caller's `jit`, where even concrete arrays become traced."""
-    current = get_opaque_trace_state()
+    return get_opaque_trace_state() != _untraced_state()
+
+
+@functools.cache
+def _untraced_state() -> Any:
     with jax.core.eval_context():
-        return current != get_opaque_trace_state()
+        return get_opaque_trace_state()
 
 
 def get(array: Array, *index: ArrayLike) -> Array:

@@ -9,7 +9,7 @@ from jax import Array, lax
 
 from jaxgp_kernels.cpu.graph import merged
 from jaxgp_kernels.cpu.instructions import ARITHMETIC, apply, run
-from jaxgp_kernels.cpu.loops import get, put, repeat, when
+from jaxgp_kernels.cpu.loops import get, outlined, put, repeat, when
 from jaxgp_kernels.cpu.scheduling import (
     END,
     FIRST,
@@ -23,7 +23,7 @@ from jaxgp_kernels.cpu.scheduling import (
     scheduled,
 )
 from jaxgp_kernels.encoding import Encoding
-from jaxgp_kernels.lowering import WIDTH, Program, lower
+from jaxgp_kernels.lowering import lower
 from jaxgp_kernels.operators import Operator
 
 Collect = Callable[[Array, Array, Array], Array]
@@ -42,20 +42,14 @@ def one_by_one(tokens: Array, constants: Array, shape: tuple[int, int], encoding
     """Each formula as a program of its own, which is quick to prepare. `shape` is a tile's."""
     (formulas, length), (features, tile) = tokens.shape, shape
 
-    def lower_one(formula: Array, programs: Program) -> Program:
-        program = lower(get(tokens, formula), encoding)
-        return Program(put(programs.code, program.code, formula), put(programs.size, program.size, formula))
-
-    empty = Program(jnp.zeros((formulas, WIDTH * (length + 1)), jnp.int32), jnp.zeros(formulas, jnp.int32))
-    programs = repeat(formulas, lower_one, empty)
-
     def run_tile(columns: Array, collect: Collect, results: Array, slots: Array) -> tuple[Array, Array]:
+        @outlined
         def run_formula(formula: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
             def read(slots: Array, operand: Array) -> Array:
-                return jnp.where(operand < 0, get(constants, formula, ~operand), get(slots, operand))
+                return jnp.where(operand < 0, get(numbers, ~operand), get(slots, operand))
 
-            field, count = functools.partial(get, programs.code, formula), get(programs.size, formula)
-            value, slots = run(field, count, read, state[1], encoding)
+            (code, size), numbers = lower(get(tokens, formula), encoding), get(constants, formula)
+            value, slots = run(functools.partial(get, code), size, read, state[1], encoding)
             return collect(state[0], formula, value), slots
 
         return repeat(formulas, run_formula, (results, lax.dynamic_update_slice(slots, columns, (length, 0))))
