@@ -1,5 +1,7 @@
 """Each shape costs a compile, so arrays that come in many sizes are padded to few."""
 
+from typing import Any
+
 import numpy as np
 
 
@@ -10,6 +12,14 @@ def rounded_up(count: int, least: int = 1) -> int:
 
 def padded(array: np.ndarray, *least: int) -> np.ndarray:
     """`array` with zeros up to a power of two along each leading axis for which a `least` size is given."""
-    gaps = [rounded_up(size, floor) - size for size, floor in zip(array.shape, least, strict=False)]
-    widths = [(0, gap) for gap in gaps] + [(0, 0)] * (array.ndim - len(gaps))
-    return np.pad(array, widths) if any(gaps) else array
+    return extended(array, *map(rounded_up, array.shape, least))
+
+
+def extended(array: Any, *least: int, value: float = 0) -> Any:
+    """A NumPy or JAX array, filled up to those sizes along its leading axes. One that has them is not copied."""
+    xp = array.__array_namespace__()
+    for axis, size in enumerate(least):
+        if (gap := size - array.shape[axis]) > 0:  # NumPy's `pad` takes ten times as long on a small array
+            filler = xp.full((*array.shape[:axis], gap, *array.shape[axis + 1 :]), value, array.dtype)
+            array = xp.concatenate([array, filler], axis)
+    return array

@@ -6,7 +6,7 @@ from jax import Array
 from jaxtyping import Float
 
 from jaxgp_kernels.cpu.loops import get
-from jaxgp_kernels.padding import rounded_up
+from jaxgp_kernels.padding import extended, rounded_up
 
 TILE = 128
 LINES = 4096
@@ -27,8 +27,8 @@ class Tiles(NamedTuple):
         xp = X.__array_namespace__()
         parts, count = [X.T, y[None], xp.sqrt(weights / weights.sum())[None]], -(-len(y) // TILE)
         width = X.shape[1] + 2
-        cut = _grown(xp.concatenate(parts), count * TILE, axis=1).reshape(width, count, TILE).swapaxes(0, 1)
-        return cls(_grown(cut.reshape(-1, TILE), lines, axis=0), xp.int32(width), xp.int32(count))
+        cut = extended(xp.concatenate(parts), width, count * TILE).reshape(width, count, TILE).swapaxes(0, 1)
+        return cls(extended(cut.reshape(-1, TILE), lines), xp.int32(width), xp.int32(count))
 
     @classmethod
     def padded(cls, X: Any, y: Any, weights: Any) -> "Tiles":
@@ -44,9 +44,3 @@ class Tiles(NamedTuple):
 
     def root_weight(self, tile: Array) -> Array:
         return self.column(tile, self.width - 1)
-
-
-def _grown(table: Any, size: int, axis: int) -> Any:
-    """With zeros up to that size. A table that has it is not copied."""
-    missing = [(0, (size - table.shape[at]) * (at == axis)) for at in range(2)]
-    return table.__array_namespace__().pad(table, missing) if size > table.shape[axis] else table

@@ -11,6 +11,7 @@ from jaxgp_kernels.cpu.loops import LANES, VECTOR_BYTES, in_lanes, native, outli
 from jaxgp_kernels.cpu.machines import Machine, as_graph, one_by_one
 from jaxgp_kernels.encoding import Encoding
 from jaxgp_kernels.losses import Loss
+from jaxgp_kernels.padding import extended
 
 TILE_BYTES = 2048
 LONG = 1024
@@ -41,7 +42,7 @@ def values(
         out = jnp.zeros((len(tokens), len(X)), X.dtype)
         return repeat(math.ceil(len(X) / tile), run_tile, (out, machine.slots))[0]
 
-    return native(sweep, tokens, constants, _at_least(tile, X))[:, : len(X)]
+    return native(sweep, tokens, constants, extended(X, tile))[:, : len(X)]
 
 
 @wide_jit("encoding")
@@ -84,7 +85,7 @@ def mean_losses(
         sums = jnp.zeros(len(tokens) * LANES, X.dtype)  # flat, and added once a tile, so that it vectorises
         return repeat(math.ceil(len(X) / tile), run_tile, (sums, sums + 1, machine.slots))[0], machine.sources
 
-    padded = (None if array is None else _at_least(tile, array) for array in (X, y, weights))
+    padded = (None if array is None else extended(array, tile) for array in (X, y, weights))
     sums, sources = native(sweep, tokens, constants, loss, *padded)
     return finite_or_worst(
         sums.reshape(-1, LANES).sum(axis=1)[sources] / (rows if weights is None else weights.sum())
@@ -115,10 +116,6 @@ def _tile_size(X: Array) -> int:
     rows, size = len(X), X.dtype.itemsize
     tiles, step = math.ceil(rows * size / TILE_BYTES), 4 * VECTOR_BYTES // size
     return step * math.ceil(rows / tiles / step)
-
-
-def _at_least(rows: int, array: Array) -> Array:
-    return jnp.pad(array, [(0, max(rows - len(array), 0))] + [(0, 0)] * (array.ndim - 1))
 
 
 def _rows(array: Array, first: Array, count: int) -> Array:

@@ -14,6 +14,7 @@ import numpy as np
 
 from jaxgp_kernels.cpu.loops import is_tracing
 from jaxgp_kernels.devices import host_device
+from jaxgp_kernels.padding import extended
 
 LEAST_WORK = 5_000_000
 """Tokens times rows that repay the start of a thread."""
@@ -56,20 +57,17 @@ def in_batches(kernel: Callable[[Any, Any], Any], tokens: Any, constants: Any, s
     They run on the CPU, also where JAX's default device is an accelerator.
     """
     count, x64, device = len(tokens), jax.enable_x64.value, host_device()
+    firsts = range(0, count, size)
+    tokens = extended(np.asarray(tokens), size * len(firsts))
     # Fitting gives up on a formula that is NaN, so such padding costs no pass over the rows.
-    tokens, constants = _padded(np.asarray(tokens), size, 0), _padded(np.asarray(constants), size, np.nan)
+    constants = extended(np.asarray(constants), len(tokens), value=np.nan)
 
     def run(first: int) -> Any:
         with jax.enable_x64(x64), jax.default_device(device):  # JAX keeps these for each thread
             return jax.device_get(kernel(tokens[first : first + size], constants[first : first + size]))
 
-    firsts = range(0, count, size)
     spread = _pool(cores(), os.getpid()).map if cores() > 1 and len(firsts) > 1 else map
     return jax.tree.map(lambda *batches: np.concatenate(batches)[:count], *spread(run, firsts))
-
-
-def _padded(array: np.ndarray, size: int, value: float) -> np.ndarray:
-    return np.concatenate([array, np.full((-len(array) % size, array.shape[1]), value, array.dtype)])
 
 
 @functools.cache
