@@ -16,10 +16,10 @@ def padded(array: np.ndarray, *least: int) -> np.ndarray:
 
 
 def extended(array: Any, *least: int, value: float = 0) -> Any:
-    """A NumPy or JAX array, filled up to those sizes along its leading axes. One that has them is not copied."""
+    """A NumPy or JAX array, filled up to those sizes along its leading axes, or itself if it has them."""
     xp = array.__array_namespace__()
     for axis, size in enumerate(least):
-        if (gap := size - array.shape[axis]) > 0:  # NumPy's `pad` takes ten times as long on a small array
+        if (gap := size - array.shape[axis]) > 0:  # NumPy's `pad` takes five times as long on a small array
             filler = xp.full((*array.shape[:axis], gap, *array.shape[axis + 1 :]), value, array.dtype)
             array = xp.concatenate([array, filler], axis)
     return array

@@ -53,6 +53,8 @@ def merged(
     @outlined
     def add_formula(formula: Array, graph: tuple[Array, ...]) -> tuple[Array, ...]:
         def visit(counters: tuple[Array, ...], arrays: list[Array]) -> tuple:
+            """`names` has each instruction's value as an operand of the graph."""
+
             def renamed(operand: Array) -> Array:
                 inner = jnp.where(operand < length, get(names, operand), operand - length)
                 return jnp.where(operand < 0, operand - 1 - formula * length, inner)
@@ -64,6 +66,7 @@ def merged(
             operator, left, right = (get(code, WIDTH * instruction + at) for at in (OPERATOR, LEFT, RIGHT))
             left, right, is_output = renamed(left), renamed(right), instruction == 0
             is_number = (left < 0) & (right < 0) & ~is_output
+            # A number that is computed takes the place of its left operand, which nothing else reads.
             operands = get(numbers, ~left), get(numbers, ~right)
             number = _folded(jnp.where(is_number, operator, output), *operands, encoding)
             operator = jnp.where(is_output, output, operator)
@@ -80,6 +83,7 @@ def merged(
 
         count, sources, names, *others = graph
         code, size = lower(get(tokens, formula), encoding, keep_values=True)
+        # An operand of 0 is undefined, and that is all that a genome puts out if it never ends.
         code, size = put(code, jnp.where(size > 0, code[LEFT], 0), LEFT), jnp.maximum(size, 1)
         counters, arrays = revise(size, visit, (size - 1, count), (put(names, UNDEFINED, 0), *others))
         return counters[-1], put(sources, get(arrays[0], 0), formula), *arrays

@@ -83,7 +83,8 @@ def mean_losses(
 
         machine = _machine(tokens, constants, X, tile, encoding, skips_copies=True)
         sums = jnp.zeros(len(tokens) * LANES, X.dtype)  # flat, and added once a tile, so that it vectorises
-        return repeat(math.ceil(len(X) / tile), run_tile, (sums, sums + 1, machine.slots))[0], machine.sources
+        start = sums, jnp.ones_like(sums), machine.slots  # equal arrays would cost a copy
+        return repeat(math.ceil(len(X) / tile), run_tile, start)[0], machine.sources
 
     padded = (None if array is None else extended(array, tile) for array in (X, y, weights))
     sums, sources = native(sweep, tokens, constants, loss, *padded)

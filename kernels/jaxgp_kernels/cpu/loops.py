@@ -30,10 +30,11 @@ def native(function: Callable[..., Any], *arrays: Any) -> Any:
 
 
 def outlined(function: Callable[..., Any]) -> Callable[..., Any]:
-    """`function` as a marked call, which the body of a loop must be if it touches large arrays in two places.
+    """`function` as a marked call, for the body of a loop that touches large arrays in two places.
 
-    With several cores, JAX 0.12 gives up a native function if a loop in it has two independent operations
-    on 256 KiB, even for one number of them. It does not look for those at the top level of a marked call.
+    With several cores, JAX 0.12 splits a native function if a loop in it has two independent operations on
+    arrays of 256 KiB, however little of them they read. The top level of a marked call is exempt.
+    Innermost loops are better left unmarked, since a mark on each of them costs up to five times the time.
     """
 
     def call(*arrays: Any) -> Any:
@@ -43,7 +44,10 @@ def outlined(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def wide_jit(*static: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """`jax.jit` with the processor's widest vectors, which only an outermost `jit` may ask for."""
+    """`jax.jit` with the processor's widest vectors, which only an outermost `jit` may ask for.
+
+    It also keeps each operation on one core, since JAX 0.12 splits a native function round one that is not.
+    """
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         inner = jax.jit(function, static_argnames=static)

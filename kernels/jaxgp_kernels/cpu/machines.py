@@ -129,4 +129,6 @@ def as_graph(
         )
         return lax.while_loop(lambda state: get(code, state[0], KIND) != END, each_kind, start)[1:]
 
-    return Machine(run_tile, [jnp.full((slots, tile), bank, constants.dtype) for bank in range(2)], graph.sources)
+    # XLA would make one of two equal banks by a copy, for which JAX 0.12 splits the native function.
+    banks = [jnp.full((slots, tile), filler, constants.dtype) for filler in (0, 1)]
+    return Machine(run_tile, banks, graph.sources)
