@@ -25,19 +25,33 @@ def native(function: Callable[..., Any], *arrays: Any) -> Any:
     it deems small. It rules out scatter, sort, dot, long reductions and custom calls inside.
     """
 
-    @sequential_vmap  # batching the loops themselves would run every branch for every formula
-    def marked(*arrays: Any) -> Any:
+    call = sequential_vmap(outlined(function))  # batching the loops would run every branch for every formula
+    return call(*lax.optimization_barrier(arrays))  # in a sharded loop, a literal argument crashes JAX 0.10
+
+
+def outlined(function: Callable[..., Any]) -> Callable[..., Any]:
+    """`function` as a marked call, for the body of a loop that touches large arrays in two places.
+
+    With several cores, JAX 0.12 splits a native function if a loop in it has two independent operations on
+    arrays of 256 KiB, however little of them they read. The top level of a marked call is exempt.
+    Innermost loops are better left unmarked, since a mark on each of them costs up to five times the time.
+    """
+
+    def call(*arrays: Any) -> Any:
         return set_xla_metadata(jax.jit(function)(*arrays), xla_cpu_small_call=True, inlineable=False)
 
-    return marked(*lax.optimization_barrier(arrays))  # in a sharded loop, a literal argument crashes JAX 0.10
+    return call
 
 
 def wide_jit(*static: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """`jax.jit` with the processor's widest vectors, which only an outermost `jit` may ask for."""
+    """`jax.jit` with the processor's widest vectors, which only an outermost `jit` may ask for.
+
+    It also keeps each operation on one core, since JAX 0.12 splits a native function round one that is not.
+    """
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         inner = jax.jit(function, static_argnames=static)
-        options = {WIDTH_OPTION: 8 * VECTOR_BYTES}
+        options = {WIDTH_OPTION: 8 * VECTOR_BYTES, "xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
         outermost = jax.jit(function, static_argnames=static, compiler_options=options)
 
         @functools.wraps(function)
@@ -58,9 +72,13 @@ def wide_jit(*static: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]
 
 def is_tracing() -> bool:
     """Whether we are inside a caller's `jit`, where even concrete arrays become traced."""
-    current = get_opaque_trace_state()
+    return get_opaque_trace_state() != _untraced_state()
+
+
+@functools.cache
+def _untraced_state() -> Any:
     with jax.core.eval_context():
-        return current != get_opaque_trace_state()
+        return get_opaque_trace_state()
 
 
 def get(array: Array, *index: ArrayLike) -> Array:
@@ -100,6 +118,7 @@ def revise(count: ArrayLike, visit: Callable[..., Any], counters: Any, arrays: A
             array = put(array, value, *(row, field)[: array.ndim])
         return array
 
+    @outlined
     def turn(_: Array, state: tuple) -> tuple:
         _, arrays, (counters, writes) = state
         arrays = [functools.reduce(written, own, array) for array, own in zip(arrays, writes, strict=True)]
