@@ -56,9 +56,7 @@ class ParetoArchive:
 
     def most_promising(self, costs: Figures, errors: Figures, count: int) -> np.ndarray:
         """Which formulas advance the front most, and then which lie nearest it. Of equals, the cheapest."""
-        levels = np.round(np.log(np.maximum(errors, self.floor)), 3)
-        order = np.lexsort([costs, levels])
-        order = order[np.r_[True, np.diff(levels[order]) > 0] & (errors[order] < np.inf)]
+        order, levels = self._unlike(costs, errors)
         order = order[np.argsort(costs[order].astype(int), kind="stable")]
         cells = costs[order].astype(int)
         behind = levels[order] - np.minimum.accumulate(levels[order])
@@ -91,5 +89,31 @@ class ParetoArchive:
         self._visits.update(parent.form for parent in chosen)
         return chosen
 
+    def _unlike(self, costs: Figures, errors: Figures) -> tuple[np.ndarray, Figures]:
+        """The cheapest formula for each finite error, the least first; and the logarithms of all errors."""
+        levels = np.round(np.log(np.maximum(errors, self.floor)), 3)
+        order = np.lexsort([costs, levels])
+        return order[np.r_[True, np.diff(levels[order]) > 0] & (errors[order] < np.inf)], levels
+
     def _figures(self) -> Float[np.ndarray, "2 formulas"]:
         return np.array([[member.cost, member.error] for member in self.members]).T
+
+
+class Plateau(ParetoArchive):
+    """For a target that many formulas fit as well as can be told: it works on those, the cheapest first."""
+
+    def most_promising(self, costs: Figures, errors: Figures, count: int) -> np.ndarray:
+        order, _ = self._unlike(costs, errors)
+        return order[np.argsort(self._lengths(costs[order], errors[order]), kind="stable")[:count]]
+
+    def parents(self, count: int, most_cost: float, rng: np.random.Generator) -> list[Candidate]:
+        visits = np.array([self._visits[member.form] for member in self.members])
+        lengths = self._lengths(*self._figures()) + self._settings.plateau_visit_penalty * visits
+        chosen = [self.members[at] for at in np.argsort(lengths, kind="stable")[:count]]
+        self._visits.update(parent.form for parent in chosen)
+        return chosen
+
+    def _lengths(self, costs: Figures, errors: Figures) -> Figures:
+        return costs + self._settings.plateau_steepness * np.log(
+            self._settings.plateau_height + errors / self.floor
+        )

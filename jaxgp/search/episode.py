@@ -86,7 +86,7 @@ class _Run:
         if not number or (number == 1 and is_denoised):
             return self._open(guesses)
         if is_distilled:
-            return self._distil_afresh() if number % 2 else self._distil()
+            return self._distil()
         return self._carry_on() if number % 2 else self._start_afresh()
 
     def _is_for_measurements(self) -> bool:
@@ -149,13 +149,9 @@ class _Run:
     def _distil(self) -> Iterator[Found]:
         """A leader that leaves only noise may be a look-alike: seek the shortest formula with its values."""
         yield self._stages.start([self._best.leader, *[member.nodes for member in self._best.members]])
+        yield from self._evolve(self._generations // 4)
         yield from self._stages.split(self._best.leader)
         yield from self._evolve(self._generations)
-
-    def _distil_afresh(self) -> Iterator[Found]:
-        yield self._stages.start(())
-        yield from self._evolve(self._generations)
-        yield from self._seed_again() if self._episode.number % 8 == 3 and not self._is_a_curve() else ()
 
     def _seed_again(self) -> Iterator[Found]:
         """The dictionaries have learned from the best formulas by now."""

@@ -15,11 +15,11 @@ from jaxgp.formulas.nodes import Nodes
 from jaxgp.genomes.packing import CAPACITY
 from jaxgp.genomes.population import Population
 from jaxgp.problem.noise import rounding_error
-from jaxgp.search.archive import ParetoArchive
+from jaxgp.search.archive import ParetoArchive, Plateau
 from jaxgp.search.dictionaries.library import Library
 from jaxgp.search.edits.blind import blind_edits
-from jaxgp.search.edits.generation import Generation
-from jaxgp.search.edits.guided import guided_edits, plain_edits
+from jaxgp.search.edits.generation import Edits, Generation
+from jaxgp.search.edits.guided import guided_edits, plain_edits, shortening_edits
 from jaxgp.search.edits.kit import Kit
 from jaxgp.search.sample import Sample
 from jaxgp.search.seeds.exponents import FreeExponents
@@ -41,7 +41,7 @@ class Evolution:
         self.sample, self._criterion, self._rng, self._is_measured = sample, criterion, rng, is_measured
         self._grammar, self._settings = sample.grammar, sample.settings
         floor = max(sample.floor, rounding_error(sample.y, sample.objective.weights))
-        self.archive = archive = ParetoArchive(floor, sample.settings)
+        self.archive = archive = (Plateau if sample.floor else ParetoArchive)(floor, sample.settings)
         # A closure over `self` would be a cycle, and keep the dictionaries in memory long after the episode.
         self._library = Library(
             sample, lambda: [sample.grammar.read(each.nodes) for each in archive.front], rng
@@ -64,13 +64,9 @@ class Evolution:
         fresh = [at for at, parent in enumerate(parents) if parent.form not in self._edited]
         self._edited.update(parent.form for parent in parents)
         guided = guided_edits(generation, settings.measured_discount**self._is_measured)
-        children, costs = generation.children(
-            [*guided, *plain_edits(generation, fresh), *blind_edits(generation)]
-        )
-        is_new = (self._count_tries(children) <= settings.tries) & (costs < most_cost + settings.overshoot)
-        # A rare child with more numbers than formulas of its size tend to have would cost a compile.
-        is_new &= (children.tokens == CONSTANT).sum(axis=1) <= max(CAPACITY, self._grammar.max_size // 3 + 1)
-        found = self._race(children[is_new], costs[is_new], settings.heats)
+        edits = [*guided, *plain_edits(generation, fresh), *blind_edits(generation)]
+        edits += shortening_edits(generation) if self.sample.floor else []
+        found = self._breed(generation, edits, most_cost + settings.overshoot)
         if rng.random() < settings.rewriting:
             term = self._grammar.read(parents[0].nodes)
             loosened = self._free_exponents.fitted(self._free_exponents.loosened(term, rng), 1)
@@ -88,6 +84,13 @@ class Evolution:
     def _free_exponents(self) -> FreeExponents:
         return FreeExponents(self.sample)
 
+    def _breed(self, generation: Generation, edits: Sequence[Edits], most_cost: float) -> Found:
+        children, costs = generation.children(edits)
+        is_new = (self._count_tries(children) <= self._settings.tries) & (costs < most_cost)
+        # A rare child with more numbers than formulas of its size tend to have would cost a compile.
+        is_new &= (children.tokens == CONSTANT).sum(axis=1) <= max(CAPACITY, self._grammar.max_size // 3 + 1)
+        return self._race(children[is_new], costs[is_new], self._settings.heats)
+
     def _description_length(self, member: Candidate) -> float:
         return len(self.sample.y) / 2 * math.log(member.error) + member.cost
 
@@ -100,7 +103,7 @@ class Evolution:
         ):
             self._tries[key] += 1
             counts.append(self._tries[key])
-        return np.array(counts)
+        return np.array(counts, int)
 
     def _carry_over(self, formulas: Sequence[Nodes]) -> Found:
         """Formulas that were fitted to other rows."""

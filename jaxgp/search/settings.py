@@ -101,6 +101,11 @@ class Settings:
     """Caps on the cost of a parent. Any curve can be approached by piling up terms."""
     past_the_shortest: float = 8
     """By how much a parent may cost more than the formula with the shortest description of the sample."""
+    plateau_height: float = 5
+    """In floors: how far the law may lie from a look-alike that has fitted some noise."""
+    plateau_steepness: float = 2.5
+    """The cost that each e-fold of error above that counts for."""
+    plateau_visit_penalty: float = 10
     visit_penalty: float = 4.0
     """The cost that each earlier turn as a parent counts for."""
     queries: int = 8

@@ -4,6 +4,7 @@ To first order, putting `c * g` at a site changes the formula by `c * adjoint * 
 scores every entry at every site, allowing for the parent's numbers to be refitted.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -18,6 +19,8 @@ from jaxgp.search.edits.sites import Sites
 ADD, MODULATE, REPLACE = range(3)
 REACHES = (1 / 2, 1 / 4, 1 / 8, 1 / 16, 1 / 32, 1 / 64)
 """The shares of the dictionary of products, cheapest first, that a generation may ask."""
+LONG = 4
+"""Nodes from which a subtree may have a shorter form."""
 FIRST_STEP = 0.3
 """The share of its best coefficient that a new term starts with, so that first order still holds."""
 RESCALED = 0.7
@@ -34,11 +37,20 @@ def guided_edits(generation: Generation, discount: float) -> list[Edits]:
     odds = 1 / np.bincount(kinds)[kinds]
     count = min(len(generation.parents) * settings.queries, len(cuts))
     chosen = rng.choice(len(cuts), count, replace=False, p=odds / odds.sum())
-    cuts, kinds = cuts[chosen], kinds[chosen]
-    queries = _queries(sites, cuts, kinds)
-    asked, found = _matches(generation, queries, discount * float(rng.choice(settings.cost_weights)))
-    return _answers(
-        generation, cuts[asked], kinds[asked], queries.coefficients(asked, found.values), found, 2
+    cost_weight = discount * float(rng.choice(settings.cost_weights))
+    return _from_dictionaries(
+        generation, cuts[chosen], kinds[chosen], cost_weight, float(rng.choice(REACHES))
+    )
+
+
+def shortening_edits(generation: Generation) -> list[Edits]:
+    """In place of every long subtree, the entries that are most like it, from all that there are."""
+    sites, varied = generation.sites, generation.varied
+    cuts = _unlike(varied[sites.parts.slices[varied, 1] >= LONG], sites.parts.values)
+    if not (generation.kit.can_guide and len(cuts)):
+        return []
+    return _from_dictionaries(
+        generation, cuts, np.full(len(cuts), REPLACE), max(generation.settings.cost_weights), 1
     )
 
 
@@ -57,6 +69,16 @@ def plain_edits(generation: Generation, parents: Sequence[int]) -> list[Edits]:
     bare = cuts[(kinds == ADD) & ~sites.has_offset[cuts]]
     shifted = generation.placed(bare, sites.parts.take(bare), np.ones(len(bare), bool))
     return [shifted, *_answers(generation, *answered, len(kit.modulations.patterns))]
+
+
+def _from_dictionaries(
+    generation: Generation, cuts: Indices, kinds: Indices, cost_weight: float, reach: float
+) -> list[Edits]:
+    queries = _queries(generation.sites, cuts, kinds)
+    asked, found = _matches(generation, queries, cost_weight, reach)
+    return _answers(
+        generation, cuts[asked], kinds[asked], queries.coefficients(asked, found.values), found, 2
+    )
 
 
 def _questions(sites: Sites, among: Indices) -> tuple[Indices, Indices]:
@@ -104,11 +126,12 @@ def _queries(sites: Sites, cuts: Indices, kinds: Indices) -> Queries:
     return Queries(residuals, np.where((kinds == MODULATE)[:, None], effects, adjoints), bases)
 
 
-def _matches(generation: Generation, queries: Queries, cost_weight: float) -> tuple[Indices, Parts]:
+def _matches(
+    generation: Generation, queries: Queries, cost_weight: float, reach: float
+) -> tuple[Indices, Parts]:
     """The best products and the best of the generation's own parts, and the query that each answers."""
     products, parts, count = generation.kit.library.products, generation.parts, generation.settings.matches
-    reach = int(len(products) * generation.rng.choice(REACHES))
-    asked, entries, _ = products.matches(queries, count, cost_weight, reach)
+    asked, entries, _ = products.matches(queries, count, cost_weight, math.ceil(reach * len(products)))
     dictionary = Dictionary.of(parts.values, generation.costs(parts.slices) / 2)
     also_asked, own, _ = dictionary.matches(queries, count, cost_weight)
     if not len(asked):
