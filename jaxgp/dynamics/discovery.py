@@ -12,7 +12,7 @@ from jaxgp.dynamics.finish import Result, finish, spelled
 from jaxgp.dynamics.search import Search
 from jaxgp.dynamics.series import Series, Trajectory, sampled
 from jaxgp.dynamics.settings import SETTINGS
-from jaxgp.dynamics.spikes import Spike, Suspects, without_spikes
+from jaxgp.dynamics.spikes import Repair, Spike
 from jaxgp.formulas.nodes import Nodes
 from jaxgp_kernels.operators import Operator
 from jaxgp_kernels.session import computing
@@ -48,14 +48,15 @@ def discover(
         search, spikes = search_on(trajectories), list[Spike]()
         try:
             # A spike may be a true peak that falls between rows, so the equations get a chance to explain it.
-            suspects = Suspects(search.archive.shooting.series)
+            suspects = Repair((series := search.archive.shooting.series).trajectories)
             for best in search.rounds(started + searching):
                 watch(spelled(best.system))
                 if time.monotonic() > started + searching / 2 and suspects.are_missed_by(best.path):
                     break
-            if suspects.are_missed_by(search.archive.fits[0].path) or not suspects.is_spike.any():
-                trajectories, spikes = without_spikes(trajectories)
-            if spikes and suspects.is_spike.any():
+            if suspects.are_missed_by(search.archive.fits[0].path) or not suspects.spikes:
+                repair = suspects if series.rows == rows else Repair(trajectories)
+                trajectories, spikes = repair.trajectories, repair.spikes
+            if spikes and suspects.spikes:
                 search = search_on(trajectories)
                 for best in search.rounds(started + searching):
                     watch(spelled(best.system))

@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Bool, Float
 from scipy.ndimage import median_filter
 
-from jaxgp.dynamics.series import Series, Trajectory
+from jaxgp.dynamics.series import Trajectory
 
 OFFSETS = (-2, -1, 1, 2)
 OVER_NEIGHBOURS = 5
@@ -23,26 +23,22 @@ class Spike(NamedTuple):
     column: int
 
 
-class Suspects:
-    """The spikes of a series."""
+class Repair:
+    """Some trajectories without their spikes."""
 
-    def __init__(self, series: Series) -> None:
-        trajectories, masks = zip(*map(repaired, series.trajectories), strict=True)
-        self.is_spike = np.concatenate(masks)
-        self._measured = series.X[self.is_spike]
-        self._repaired = np.concatenate([each.X for each in trajectories])[self.is_spike]
+    def __init__(self, trajectories: Sequence[Trajectory]) -> None:
+        pairs = list(map(repaired, trajectories))
+        self.trajectories = [each for each, _ in pairs]
+        self.spikes = [Spike(each.t[row], at) for each, mask in pairs for row, at in np.argwhere(mask)]
+        self._is_spike = np.concatenate([mask for _, mask in pairs])
+        self._measured = np.concatenate([each.X for each in trajectories])[self._is_spike]
+        self._repaired = np.concatenate([each.X for each in self.trajectories])[self._is_spike]
 
     def are_missed_by(self, path: Float[np.ndarray, "rows states"]) -> bool:
         """Whether there are any, and at half or more a simulation is nearer the cubic than the spike."""
-        simulated = path[:, : self.is_spike.shape[1]][self.is_spike]
+        simulated = path[:, : self._is_spike.shape[1]][self._is_spike]
         is_missed = np.abs(simulated - self._repaired) < np.abs(simulated - self._measured)
         return bool(is_missed.any() and is_missed.mean() >= 0.5)
-
-
-def without_spikes(trajectories: Sequence[Trajectory]) -> tuple[list[Trajectory], list[Spike]]:
-    pairs = list(map(repaired, trajectories))
-    spikes = [Spike(each.t[row], column) for each, mask in pairs for row, column in np.argwhere(mask)]
-    return [each for each, _ in pairs], spikes
 
 
 def repaired(trajectory: Trajectory) -> tuple[Trajectory, Bool[np.ndarray, "rows measured"]]:
