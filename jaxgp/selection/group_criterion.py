@@ -7,6 +7,7 @@ import numpy as np
 
 from jaxgp.fitting.group_errors import ROUNDING, GroupNoise
 from jaxgp.fitting.groups import GlobalFit, Mask
+from jaxgp.formulas.algebra.terms import Term
 from jaxgp.formulas.evaluation import linearize
 from jaxgp.formulas.nodes import Nodes, columns_of, fitted_numbers
 from jaxgp.genomes.packing import numbers_of
@@ -15,9 +16,12 @@ from jaxgp.problem.model import Model
 from jaxgp.problem.noise import neighbour_correlation
 from jaxgp.problem.objective import Objective
 from jaxgp.selection.grammar import Grammar
+from jaxgp.selection.oddities import handicap
 from jaxgp.selection.plausibility import implausibility
+from jaxgp.selection.prior import CURVE_COLUMNS
 from jaxgp.selection.sharing import best_sharing, described
 from jaxgp.selection.solutions import LEADERS, Solution
+from jaxgp.selection.textbook import is_textbook_curve
 from jaxgp_kernels.damping import Stop
 from jaxgp_kernels.losses import SQUARED
 
@@ -26,6 +30,11 @@ SHORT_SIZE, SHORT_NUMBERS = 20, 5
 buy a longer approximation."""
 FEWEST_ROWS, FEWEST_IN_ALL = 20, 100
 """What they still count for, in each group and in all."""
+SMOOTH = (0.05, 0.2)
+"""The correlations of neighbouring errors between which those turn from chance into misfit."""
+READABLE, PATCH = 25, 0.12
+"""Every group shows much the same misfit, so together they would buy any patch for it. An odd curve that
+still leaves one must lower the error by the second, as a logarithm, for each nat beyond the first."""
 HOPE = 1.5
 """Nats for each group that sharing a number may save, by which forms are picked to try that."""
 
@@ -74,10 +83,9 @@ class GroupCriterion:
         nodes = fit.model.filled(values[0]).nodes
         if not (length < math.inf and math.isfinite(sum((term := self.grammar.read(nodes)).numbers))):
             return Solution((nodes,), values, math.inf, math.inf)
-        length += self.grammar.cost(term, self.grammar.spell(term) or nodes)
-        length += implausibility(term, linearize(nodes, self.objectives[0].X))
         loss = fit._replace(groups=self.groups).losses(values).sum() / self.groups.rows.weights.sum()
-        return Solution((nodes,), values, float(loss), length)
+        found = Solution((nodes,), values, float(loss), length)
+        return found._replace(length=length + self._length_of_form(term, found))
 
     def shared(self, solutions: Sequence[Solution]) -> list[Solution]:
         """Those that have most to hope from it, with their numbers shared as far as that pays."""
@@ -104,6 +112,18 @@ class GroupCriterion:
     def is_exact(self, solution: Solution) -> bool:
         shares = GlobalFit(Model.untied(solution.parts[0]), self.weighted).shares(solution.numbers)
         return len(solution.numbers.T) + 2 < self.groups.sizes.max() and shares.max() < 100 * ROUNDING
+
+    def _length_of_form(self, term: Term, solution: Solution) -> float:
+        """In nats, with the handicaps for odd parts and for a curve that only patches a misfit."""
+        (nodes,), rows = solution.parts, len(self.groups.codes) / self.inflation
+        formula = linearize(nodes, self.objectives[0].X)
+        cost = self.grammar.cost(term, self.grammar.spell(term) or nodes)
+        length = cost + implausibility(term, formula)
+        oddness = math.log(handicap(term, formula, cost))
+        is_odd_curve = len(columns_of(nodes)) <= CURVE_COLUMNS and not is_textbook_curve(term)
+        if is_odd_curve and length > READABLE and not self.is_exact(solution):
+            oddness += PATCH * (length - READABLE) * np.interp(self.correlation(solution), SMOOTH, [0, 1])
+        return length + rows / 2 * float(oddness)
 
 
 def own_numbers(solution: Solution) -> Mask:
