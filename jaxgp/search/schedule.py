@@ -68,6 +68,10 @@ class Schedule:
         report, self._finalists, self._standing = self._task.table.led(self._step)
         return report
 
+    @property
+    def evidence(self) -> Evidence:
+        return self._evidence
+
     def best(self) -> list[Sequence[Node]]:
         standing = self._standing
         archive = ParetoArchive(
@@ -115,7 +119,7 @@ class Schedule:
         if step.review:
             self._end_episode()
         standing, settings, criterion = self._standing, self._settings, self._evidence.criterion
-        is_idle = standing.idle >= settings.patience + settings.patience_gained * standing.fruitful
+        is_idle = standing.idle >= standing.patience(len(criterion.y), settings)
         most_episodes = min(settings.most_episodes, math.ceil(len(criterion.y) / settings.rows_an_episode))
         is_stalled = step.is_plain or is_idle or self._episodes >= most_episodes
         is_long = self._episodes or self._steps_taken >= settings.steps_alone

@@ -34,6 +34,8 @@ class Settings:
     patience: int = 3
     """With no budget, the search ends after this many fruitless episodes, and more for each fruitful one."""
     patience_gained: int = 3
+    patient_rows: int = 300
+    """Fewer rows than this can hide little in their noise, so patience shrinks with them."""
     progress: float = 2.0
     """Nats by which a new leader must be better for an episode to be fruitful."""
     measured_share: float = 0.02

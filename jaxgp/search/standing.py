@@ -12,6 +12,8 @@ from jaxgp.selection.grammar import Candidate, Grammar
 
 OBVIOUS_SIZE = 12
 """Nodes, with a fitted number as five, up to which an exact fit can hardly have a shorter form."""
+LEAST_PATIENCE = 2
+"""One episode that carries on, and one that starts afresh."""
 
 
 class Review(NamedTuple):
@@ -66,6 +68,12 @@ class Standing(NamedTuple):
             fruitful=self.fruitful + (is_fruitful and bool(self.best.leader)),
             idle=0 if is_fruitful else self.idle + 1,
         )
+
+    def patience(self, rows: int, settings: Settings) -> float:
+        """How many fruitless episodes in a row end a search with no budget."""
+        share = min(rows / settings.patient_rows, 1) if self.best.is_noisy else 1
+        full = settings.patience + settings.patience_gained * self.fruitful
+        return max(share * full, min(full, LEAST_PATIENCE))
 
     def record(self) -> list[Any]:
         """As plain data."""

@@ -19,7 +19,7 @@ from jaxgp.search.edits.sites import regrouped
 from jaxgp.search.episode import Episode
 from jaxgp.search.sample import Sample
 from jaxgp.search.settings import Settings
-from jaxgp.search.standing import Standing
+from jaxgp.search.standing import Review, Standing
 from jaxgp.selection.grammar import Candidate
 from searching import criterion_for, nodes_of
 
@@ -110,3 +110,10 @@ def test_the_periodogram_gives_the_slowest_frequency_that_fits(is_even):
 def test_the_periodogram_of_a_plane_gives_both_frequencies():
     rows = np.random.default_rng(0).uniform(0, 8, (400, 2))
     assert strongest_plane_wave(rows, np.sin(rows @ [-2.3, 4.1])) == pytest.approx([-2.3, 4.1], abs=0.1)
+
+
+def test_a_search_stalls_sooner_only_where_few_rows_leave_noise():
+    def patience(rows, is_noisy):
+        return Standing(Review(is_noisy=is_noisy), fruitful=2).patience(rows, Settings())
+
+    assert 2 <= patience(10, True) < patience(100, True) < patience(1000, True) == patience(10, False)
