@@ -53,6 +53,7 @@ def _drawn(
     rng: np.random.Generator,
 ) -> Sample:
     left = rows.y - criterion.values(leader) if leader else rows.y
+    left = criterion.shortfall(leader) if leader and not criterion.objective.is_centred else left
     order = np.argsort(rng.exponential(size=len(left)) / (1 if chances is None else chances))
     errors = np.abs(left) * np.sqrt(rows.weights)
     worst = np.argsort(errors, kind="stable")[-TELLING_ROWS:] if leader else order[:0]

@@ -95,10 +95,15 @@ class Criterion:
             self.y, self.values(nodes), numbers, lambda: nudged(self.X * (1 + noise.ROUNDING))
         )
 
+    def shortfall(self, nodes: Nodes) -> np.ndarray:
+        """The residuals, on the formula's own scale. That of a logit is not the target's."""
+        prediction = self.values(nodes)
+        return self.objective.least_squares_near(prediction)[0] - prediction
+
     def leaves_noise(self, nodes: Nodes) -> bool:
         """Whether most of a formula's error is noise, and so unlike that of the nearest rows."""
         some = slice(None, None, 1 + len(self.y) // (2 * LOOKED_AT))
-        errors, columns = (self.y - self.values(nodes))[some], columns_of(nodes) or range(self.X.shape[1])
+        errors, columns = self.shortfall(nodes)[some], columns_of(nodes) or range(self.X.shape[1])
         X = self.X[some][:, list(columns)[:NEIGHBOURLY_COLUMNS]]
         return len(errors) < FEWEST_ROWS / 2 or noise.neighbour_correlation(X, errors) < NOISE_LIKE
 

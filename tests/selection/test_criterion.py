@@ -1,10 +1,15 @@
 import numpy as np
 import pytest
+from jax.tree_util import Partial
 
 import reference
+from jaxgp.formulas.custom import operators_from
 from jaxgp.formulas.evaluation import values_of
 from jaxgp.problem.dependence import originals
+from jaxgp.problem.losses import logistic
 from jaxgp.problem.table import Rows
+from jaxgp.problem.task import Task
+from jaxgp.selection.evidence import Evidence
 from jaxgp.selection.rounding import without_coincidences
 from searching import criterion_for, evidence_for, nodes_of
 
@@ -106,3 +111,11 @@ def test_a_table_with_no_short_law_keeps_its_noise():
     evidence = evidence_for(X, np.sin(3 * X[:, 0] * X[:, 1]) + NOISE[:50_000])
     evidence.denoise(nodes_of("0.1*x0*x1"))
     assert evidence.noise_kept == 1
+
+
+@pytest.mark.parametrize(("logit", "is_noise"), [("3.1*x0*x1", True), ("0.1*x0 + 0.1*x1", False)])
+def test_the_true_logit_leaves_only_noise(logit, is_noise):
+    X = reference.table(2000, -2, 2)
+    labels = 1.0 * (np.random.default_rng(1).logistic(size=2000) < 3 * X[:, 0] * X[:, 1])
+    task = Task(X, labels, operators_from("+ *"), 20, loss=Partial(logistic))
+    assert Evidence(task).criterion.leaves_noise(nodes_of(logit)) == is_noise
