@@ -15,15 +15,19 @@ from sklearn.utils.validation import check_is_fitted
 
 from jaxgp.estimators import labels
 from jaxgp.estimators.formula_set import FormulaSet
+from jaxgp.estimators.searching import Search
 from jaxgp.estimators.several import in_turn
 from jaxgp.estimators.summary import Summary
 from jaxgp.estimators.symbolic import SymbolicRegressor
 from jaxgp.estimators.validation import Inputs
+from jaxgp.evolution import Strategy
 from jaxgp.evolution.driver import Callback
 from jaxgp.formulas.digits import ROWS
 from jaxgp.formulas.formula import Formula
 from jaxgp.problem.losses import logistic
 from jaxgp.problem.table import Rows, Table
+from jaxgp.search.schedule import auto
+from jaxgp.search.settings import Settings
 from jaxgp.selection.logits import Calibration
 from jaxgp.storage.model_file import array, field
 from jaxgp_kernels.operators import Operator
@@ -32,11 +36,18 @@ from jaxgp_kernels.session import computing
 MOST_CLASSES, CALIBRATED_ROWS = 50, 8192
 SEARCH_COST = 5.0
 """Nats that each search must save on a linear model, as a formula picked from millions flatters itself."""
+SETTINGS = Settings(patience_gained=0)
+"""A label says too little to reward a long wait, however much the search has found before."""
 
 
 class _TermSearch(SymbolicRegressor):
-    _most_finished_rows = 2 * CALIBRATED_ROWS
-    """Its terms are fitted anew to a sample, so a fit of its whole front to a long table would be wasted."""
+    def _checked_strategy(self) -> Strategy:
+        super()._checked_strategy()
+        return auto(SETTINGS)
+
+    def _finished(self, search: Search) -> tuple[list[Any], np.ndarray]:
+        """Its terms are fitted anew to a sample, so a fit of the front to a long table would be wasted."""
+        return search.finished(most_rows=2 * CALIBRATED_ROWS)
 
 
 class SymbolicClassifier(ClassifierMixin, FormulaSet):

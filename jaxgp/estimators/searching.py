@@ -24,13 +24,16 @@ from jaxgp.formulas.formula import Formula
 from jaxgp.problem.losses import loss_for
 from jaxgp.problem.table import Table
 from jaxgp.search.groups import GroupViews
+from jaxgp.search.schedule import Schedule
 from jaxgp.search.templates import TemplateViews
 from jaxgp.search.turns import in_turns
 from jaxgp.selection.finish import finish
 from jaxgp.storage.checkpoint import Checkpoint
 
-FINISH_SHARE, FINISH_SECONDS, FINISH_SECONDS_A_ROW = 0.07, 2.0, 3e-7
-"""The finish gets this share of `max_time`, up to so many seconds, and more for each row; half at most."""
+FINISH_SECONDS = {0: 0.0, 5: 0.75, 10: 0.8, 30: 2.0}
+"""What the finish gets of `max_time`. Its work hardly depends on the budget, but it can always prune more."""
+FINISH_SECONDS_A_ROW = 3e-7
+"""It gets more for each row, and half of the budget at most."""
 DENOISING_SHARE, DENOISING_SECONDS_A_ROW = 0.1, 1e-6
 """It gets the lesser of these two besides."""
 LAST_TURN_SECONDS = 1.0
@@ -82,27 +85,28 @@ class Search:
                 self._strategy, self.task, key, self._model.generations, watch, self._store
             )
 
-    def finished(self) -> tuple[list[Any], np.ndarray]:
-        """The front, and the outliers."""
+    def finished(self, most_rows: float = math.inf) -> tuple[list[Any], np.ndarray]:
+        """The front and the outliers, of a sample if the table has over `most_rows`."""
+        deadline = 0 if self.was_interrupted else self._started + (self._model.max_time or math.inf)
         try:
-            return self._finished(
-                0 if self.was_interrupted else self._started + (self._model.max_time or math.inf)
-            )
+            return self._finished(deadline, most_rows)
         except KeyboardInterrupt:  # the search has ended already, which is what Ctrl-C asks for
-            return self._finished(0)
+            return self._finished(0, most_rows)
 
     def history(self) -> pd.DataFrame:
         generations = pd.RangeIndex(1, len(self._history) + 1, name="generation")
         return pd.DataFrame(self._history, generations, ["best_fitness", "mean_fitness", "diversity"])
 
-    def _finished(self, deadline: float) -> tuple[list[Any], np.ndarray]:
+    def _finished(self, deadline: float, most_rows: float) -> tuple[list[Any], np.ndarray]:
         if self._views:
             return self._views.finished(self._state.solutions), np.empty(0, int)
         task, found = self.task, self._strategy.best(self._state)
-        if task.table.count > (most := getattr(self._model, "_most_finished_rows", math.inf)):
-            X, y, weights, _ = task.table.sample(int(most))
-            task = replace(task, X=X, y=y, weights=weights)
-        front, outliers = task.table.led(lambda: finish(found, task, self._strategy.holds_out, deadline))
+        evidence = self._state.evidence if isinstance(self._state, Schedule) else None
+        if task.table.count > most_rows:
+            X, y, weights, _ = task.table.sample(int(most_rows))
+            task, evidence = replace(task, X=X, y=y, weights=weights), None
+        holds_out = self._strategy.holds_out
+        front, outliers = task.table.led(lambda: finish(found, task, holds_out, deadline, evidence))
         # What is shown is checked itself, as rounding its numbers may have carried it over a bound.
         if (shapes := task.rules.shapes) and not (
             front := [each for each in front if shapes.hold(each.nodes)]
@@ -152,7 +156,7 @@ class Search:
         stored = self._store.guesses(own_among(operators)) if self._store else ()
         budget = model.max_time or math.inf
         reserve = FINISH_SECONDS_A_ROW * len(rows.y) + LAST_TURN_SECONDS * bool(groups or model.template)
-        reserve += min(FINISH_SHARE * budget, FINISH_SECONDS)
+        reserve += float(np.interp(budget, list(FINISH_SECONDS), list(FINISH_SECONDS.values())))
         reserve += min(DENOISING_SHARE * budget, DENOISING_SECONDS_A_ROW * len(rows.y))
         task = Task(
             rows.X,

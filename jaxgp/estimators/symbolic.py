@@ -193,7 +193,7 @@ class SymbolicRegressor(MultiRegressor):
         with computing(self.device, self.n_jobs):
             search = Search(self, strategy, X, y, sample_weight, X_units, y_units)
             search.run(callback)
-            front, outliers = search.finished()
+            front, outliers = self._finished(search)
             self._forget()
             self._know_columns(*search.columns)
             self.history_ = search.history()
@@ -231,6 +231,9 @@ class SymbolicRegressor(MultiRegressor):
         self._forget()
         self._know_columns(search.columns_, hasattr(search, "feature_names_in_"), search._column_numbers)
         return self._adopt_each(searches, names)
+
+    def _finished(self, search: Search) -> tuple[list[Any], np.ndarray]:
+        return search.finished()
 
     def _checked_strategy(self) -> Strategy:
         steering.require_seconds(self.max_time)

@@ -12,6 +12,8 @@ from jaxgp_kernels.damping import FIRST_DAMPING, Damping, Stop, damped_steps
 
 PATIENT_GROWTH = 2.0
 """How the damping grows after a failed step: less than in the kernel, as curved valleys need long steps."""
+SLIGHT_DAMPING = 1e-12
+"""For a start near the optimum."""
 
 Parameters = Float[np.ndarray, "problems parameters"]
 Sums = tuple[Float[np.ndarray, " problems"], Float[np.ndarray, "problems parameters+1 parameters+1"]]
@@ -23,6 +25,13 @@ class Fits(NamedTuple):
     losses: Float[np.ndarray, " problems"]
     grams: Float[np.ndarray, "problems parameters+1 parameters+1"]
     has_converged: Bool[np.ndarray, " problems"]
+
+    def next_steps(self) -> Parameters:
+        """The Gauss-Newton step of each problem that has not converged."""
+        is_open = ~self.has_converged & np.isfinite(self.grams.sum(axis=(1, 2)))
+        grams = np.where(is_open[:, None, None], self.grams, 0)
+        damping = Damping(np.full(len(grams), SLIGHT_DAMPING), PATIENT_GROWTH)
+        return damped_steps(grams, np.einsum("bii->bi", grams[:, :-1, :-1]), damping)[0]
 
 
 @np.errstate(all="ignore")

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
-from jaxgp.fitting.levenberg_marquardt import Fits, Sums, levenberg_marquardt
+from jaxgp.fitting.levenberg_marquardt import SLIGHT_DAMPING, Fits, Sums, levenberg_marquardt
 from jaxgp.genomes.packing import capacity_of, numbers_of, packed, with_numbers
 from jaxgp.genomes.population import Population
 from jaxgp.problem.model import Model
@@ -43,7 +43,7 @@ def fit_population(
     def sums(chosen: np.ndarray, numbers: np.ndarray) -> Sums:
         return population_sums(with_numbers(population[chosen], numbers), table, loss, numbers.shape[1])
 
-    fits = levenberg_marquardt(sums, numbers_of(population), stop, damping=1e-12, deadline=deadline)
+    fits = levenberg_marquardt(sums, numbers_of(population), stop, damping=SLIGHT_DAMPING, deadline=deadline)
     return with_numbers(population, fits.parameters), fits
 
 

@@ -1,6 +1,6 @@
 """What the errors of a formula are like: their spread from row to row, and whether any are left."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -28,10 +28,7 @@ class Noise(NamedTuple):
 
 def relative_noise(values: np.ndarray, quantile: float = LOWEST_KNEE) -> Noise:
     """Noise in proportion to the values, down to a quantile of their sizes."""
-    ranked = np.sort(np.abs(values[values != 0]))
-    return Noise(
-        1.0, float(max(ranked[int(quantile * len(ranked))], 1e-12 * ranked[-1])) if len(ranked) else 1.0
-    )
+    return Noise(1.0, *_knees(values, [quantile]))
 
 
 def likeliest_noise(
@@ -40,12 +37,17 @@ def likeliest_noise(
     """Even noise, or noise that grows with the prediction, by maximum likelihood."""
     squares = weights * (y - prediction) ** 2 / weights.mean()
     best = Noise(float(squares.mean()), None)
-    for quantile in dict.fromkeys([lowest, LOWEST_KNEE, 0.5, 0.8]):
-        uneven = (noise := relative_noise(prediction, quantile)).weights(prediction)
+    for knee in _knees(prediction, dict.fromkeys([lowest, LOWEST_KNEE, 0.5, 0.8])):
+        uneven = Noise(1.0, knee).weights(prediction)
         variance = float(np.mean(squares * uneven) * np.exp(2 * EVIDENCE / len(y) - np.log(uneven).mean()))
         if variance < best.variance:
-            best = Noise(variance, noise.knee)
+            best = Noise(variance, knee)
     return best
+
+
+def _knees(values: np.ndarray, quantiles: Iterable[float]) -> list[float]:
+    ranked = np.sort(np.abs(values[values != 0])) if values.any() else np.ones(1)
+    return [float(max(ranked[int(quantile * len(ranked))], 1e-12 * ranked[-1])) for quantile in quantiles]
 
 
 def tolerances(y: np.ndarray, share: float = EXACTNESS) -> np.ndarray:

@@ -38,6 +38,11 @@ class Denoised(NamedTuple):
     """How many rows' worth of evidence it has."""
     profiles: Profiles
 
+    @property
+    def chi_square(self) -> float:
+        """Of the misfit."""
+        return self.misfit * self.worth
+
 
 class SmoothFunctions:
     """Products of Chebyshev polynomials in the columns, the same times a formula, and some Jacobians."""

@@ -1,5 +1,6 @@
 """Which of a table's rows formulas are compared on, and how those come to stand for all."""
 
+import copy
 import functools
 import math
 from collections.abc import Sequence
@@ -32,8 +33,11 @@ NOISE_FOR_MISFIT = 16
 formulas that may be the law, while one that only approximates it does not grow with the table."""
 DENOISED_ROWS_A_SECOND, FEWEST_DENOISED = 100_000, 1_000_000
 """How many rows a pass may use for each second of a search's time, and at least."""
-FIRST_DENOISED, PLAIN_MISFIT = 120_000, 600
-"""A pass starts with so many rows, and takes more unless those show a misfit of this chi-square."""
+FIRST_DENOISED = 120_000
+"""The rows that a pass starts with."""
+SOME_MISFIT, PLAIN_MISFIT = 2 * MOST_EVIDENCE / NOISE_FOR_MISFIT, 600
+"""The chi-squares from which a misfit doubles the noise that is kept, and from which a pass need not go on
+to more rows."""
 
 
 class Evidence:
@@ -42,24 +46,22 @@ class Evidence:
     def __init__(self, task: Task, holds_out: bool = False, seconds: float = math.inf) -> None:
         """`seconds` is the time that the whole search has."""
         self._task, self.table, self.grammar = task, task.table, Grammar(task)
-        self.held_out = self.table.held_out
-        self._unseen = self.held_out if holds_out else self.held_out[:0]
+        self.held_out, self.is_long = self.table.held_out, self.table.count > MOST_ROWS
         numbers = np.sort(self.table.draw(MOST_ROWS))
         fair_rows = self.table.take(numbers)
-        kept, copies = dependence.originals(fair_rows)
-        is_seen = ~np.isin(numbers[kept], self._unseen)
-        self._fair, self._copies = numbers[kept][is_seen], copies[is_seen]
-        self.is_long = self.table.count > MOST_ROWS
-        self._objective = task.objective(fair_rows, task.loss)
-        self.can_denoise = self.is_long and self._objective.is_squared and copies.mean() < MOST_COPIES
-        self._stride = max(int(self.table.count / max(DENOISED_ROWS_A_SECOND * seconds, FEWEST_DENOISED)), 1)
-        extremes = self.table.extremes.rows[:, :-1] if self.is_long else self._fair
-        self._chosen, self.outliers = np.setdiff1d(extremes, self._unseen), np.empty(0, int)
-        self._peak_rows = np.empty(0, int)
+        kept, self._copies = dependence.originals(fair_rows)
+        self._fair, self._objective = numbers[kept], task.objective(fair_rows, task.loss)
+        self.can_denoise = self.is_long and self._objective.is_squared and self._copies.mean() < MOST_COPIES
+        self._chosen = self.outliers = self._peak_rows = np.empty(0, int)
         self._denoisers: list[Nodes] = []
         self._denoised: Denoised | None = None
-        self._confirmed: set[tuple] = set()
-        self._gather()
+        self._begin(self.held_out if holds_out else self.held_out[:0], seconds)
+
+    def with_held_out_rows(self, seconds: float) -> "Evidence":
+        """The evidence for the finish, with all that the search has learned of the table."""
+        new = copy.copy(self)
+        new._begin(self.held_out[:0], seconds)
+        return new
 
     def record(self) -> dict[str, Any]:
         """What has been learned of the rows, as plain data."""
@@ -85,7 +87,8 @@ class Evidence:
         if not self._denoised:
             return self.can_denoise
         is_new = self.grammar.read(nodes).shape != self.grammar.read(self._denoisers[0]).shape
-        return is_new and self._has_misfit
+        may_fall = self._denoised.worth > 2 * MOST_EVIDENCE and self._denoised.chi_square > SOME_MISFIT
+        return (is_new and may_fall) or not np.isin(self._peak_rows, self._smooth).all()
 
     def denoise(self, nodes: Nodes) -> list[Nodes]:
         """Let the rows stand for the whole table, near a good formula. Gives it with a term that it lacks."""
@@ -152,9 +155,12 @@ class Evidence:
         rows = self.table.take(unseen)
         return (population_sums(fitted, rows, self._task.loss)[0] / rows.weights.sum()).tolist()
 
-    @property
-    def _has_misfit(self) -> bool:
-        return self._denoised is not None and self.noise_kept > 2 * MOST_EVIDENCE / self._denoised.worth
+    def _begin(self, unseen: np.ndarray, seconds: float) -> None:
+        self._unseen = unseen
+        self._stride = max(int(self.table.count / max(DENOISED_ROWS_A_SECOND * seconds, FEWEST_DENOISED)), 1)
+        if self.is_long:
+            self._chosen = np.union1d(self._chosen, np.setdiff1d(self.table.extremes.rows[:, :-1], unseen))
+        self._gather()
 
     def _narrowed(self, nodes: Nodes) -> tuple[list[int], Nodes]:
         """The columns that a formula uses, and the formula for rows of only those."""
@@ -173,27 +179,26 @@ class Evidence:
             ]
             for stride in sorted({self._stride, *[part for part in parts if part > 2 * self._stride]})[::-1]:
                 self._denoised = denoised(self.table, asked, nodes, extras, stride)
-                if self._denoised.misfit * self._denoised.worth > PLAIN_MISFIT:
+                if self._denoised.chi_square > PLAIN_MISFIT:
                     break
         self._gather()
 
     def _gather(self) -> None:
-        self._numbers = functools.reduce(np.union1d, [self._fair, self._chosen, self._peak_rows])
+        is_seen = ~np.isin(self._fair, self._unseen)
+        self._numbers = functools.reduce(np.union1d, [self._fair[is_seen], self._chosen, self._peak_rows])
         X, y, weights, _ = self._rows = self.table.take(self._numbers)
         # A row of the fair sample stands for many, and a chosen one only for itself.
         shares = np.full(len(y), min(MOST_ROWS / self.table.count, 1.0))
         shares[np.searchsorted(self._numbers, self._peak_rows)] = PEAK_SHARE
-        shares[np.searchsorted(self._numbers, self._fair)] = self._copies
+        shares[np.searchsorted(self._numbers, self._fair[is_seen])] = self._copies[is_seen]
         self._target = y.copy()
         if self._denoised:
-            is_finite = np.isfinite(self._denoised.values)
-            self._target[np.searchsorted(self._numbers, self._smooth[is_finite])] = self._denoised.values[
-                is_finite
-            ]
+            is_known = np.isfinite(values := self._denoised.values) & np.isin(self._smooth, self._numbers)
+            self._target[np.searchsorted(self._numbers, self._smooth[is_known])] = values[is_known]
             y = self._target + math.sqrt(self.noise_kept) * (y - self._target)
         self._weighted = Rows(X, y, weights * shares)
         self.criterion = self._criterion_without(np.searchsorted(self._numbers, self.outliers))
-        self._confirmed.clear()
+        self._confirmed: set[tuple] = set()
 
     def _criterion_without(self, places: np.ndarray) -> Criterion:
         kept = np.delete(np.arange(len(self._numbers)), places)

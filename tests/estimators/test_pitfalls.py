@@ -218,7 +218,7 @@ def test_max_time_ends_the_search_and_leaves_time_for_the_finish(monkeypatch):
     monkeypatch.setattr("time.monotonic", lambda: clock[0])
     model = SymbolicRegressor(max_time=5, random_state=0)
     model.fit(table, np.tile(Y, 2000), callback=lambda *_: clock.__setitem__(0, clock[0] + 0.25))
-    assert 4 < clock[0] < 5
+    assert 4 <= clock[0] < 5
 
 
 @pytest.mark.parametrize("name", ["auto", "gp", "known"])
