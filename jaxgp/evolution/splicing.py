@@ -91,10 +91,8 @@ class GenePool:
         """Add some genes, and return where they start."""
         first, self._size = self._size, self._size + len(tokens)
         if self._size > len(self._tokens):
-            self._tokens, self._constants = (
-                np.concatenate([genes[:first], np.empty(3 * self._size, genes.dtype)])
-                for genes in (self._tokens, self._constants)
-            )
+            self._tokens = np.resize(self._tokens, 2 * self._size)
+            self._constants = np.resize(self._constants, 2 * self._size)
         self._tokens[first : self._size], self._constants[first : self._size] = tokens, constants
         return first
 

@@ -59,6 +59,14 @@ class Linearization(NamedTuple):
     def jacobian(self) -> Float[np.ndarray, "numbers rows"]:
         return self.adjoints[self.fitted]
 
+    def slopes_along_logs(self) -> dict[int, Float[np.ndarray, " rows"]]:
+        """For each column that the formula uses, its slope along that column's logarithm."""
+        slopes: dict[int, Any] = {}
+        for at, node in enumerate(self.nodes):
+            if type(node) is int:
+                slopes[node] = slopes.get(node, 0) + self.adjoints[at] * self.values[at]
+        return slopes
+
 
 def values_of(nodes: Sequence[Node], X: Float[np.ndarray, "rows columns"]) -> Float[np.ndarray, " rows"]:
     values: Any = fold(

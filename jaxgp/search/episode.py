@@ -1,5 +1,6 @@
 """An episode: seeds and evolution on one sample. It is a pure function of what is known so far and a seed."""
 
+import itertools
 import math
 import time
 from collections.abc import Iterator, Sequence
@@ -9,12 +10,12 @@ import numpy as np
 
 from jaxgp.formulas.nodes import Nodes, columns_of
 from jaxgp.problem.noise import looks_random
-from jaxgp.search.archive import ParetoArchive
 from jaxgp.search.evolving import Found
+from jaxgp.search.reviewing import leaves_only_noise, reviewed
 from jaxgp.search.sampling import fair_sample, sample_for_a_law
 from jaxgp.search.seeds.splitting import has_poles
 from jaxgp.search.settings import Settings
-from jaxgp.search.standing import Review, Standing, Step, steps_of_doubt
+from jaxgp.search.standing import Standing, Step, steps_of_doubt
 from jaxgp.search.subproblems import Subproblems
 from jaxgp.selection.criterion import Criterion
 from jaxgp.selection.grammar import Candidate
@@ -23,8 +24,6 @@ from jaxgp.selection.pruning import pruned
 
 NEARLY_EXACT = 1e10
 """How many times the rounding error a formula may leave, to be polished and tested for an exact fit."""
-APPROXIMANT = 1e-4
-"""A long formula that leaves less of the variance has errors of its own, however random they look."""
 
 
 class Episode(NamedTuple):
@@ -74,11 +73,8 @@ class _Run:
             return self._fit_measurements()
         is_denoised = criterion.denoised is not None
         is_distilled = number % 4 >= 2 and best.is_noisy and self._can_distil(standing.least_error)
-        rows = (
-            settings.noisy_rows[number // 4 % 2]
-            if best.is_noisy and not is_distilled
-            else settings.exact_rows
-        )
+        is_raw = best.is_noisy and not is_distilled
+        rows = settings.noisy_rows[number // 4 % 2] if is_raw else settings.exact_rows
         rows = settings.denoised_rows if is_denoised else rows
         sample = sample_for_a_law(criterion, best.leader, rows, settings, rng)
         sample = sample.without_noise(best.leader, criterion.evidence) if is_distilled else sample
@@ -135,15 +131,20 @@ class _Run:
         yield from stages.invert() if turn % 2 and self._may_have_poles() else ()
         yield from stages.seed_curves() if is_curve and turn % (2 if is_noisy else 4) == 0 else ()
         yield from self._evolve(self._generations)
-        yield from self._seed_again() if turn == 1 and not (is_noisy or is_curve) else ()
+        if turn == 1 and not (is_noisy or is_curve):  # with what has been learned
+            yield from stages.seed_laws()
+            yield from stages.seed_laws_with_outer_factors()
 
     def _carry_on(self) -> Iterator[Found]:
         """Improve the best formulas so far, on other rows."""
         stages, generations = self._stages, self._generations
+        number, is_curve = self._episode.number, self._is_a_curve()
         yield stages.start([member.nodes for member in self._best.members])
+        if self._best.is_noisy and number % 8 == 1 and not is_curve:
+            yield from itertools.islice(stages.seed_laws(), self._settings.noisy_seeds)
         yield from stages.extend_curves() if self._best.is_noisy else stages.split()
         yield from self._evolve(generations // 2)
-        yield from stages.peel() if self._episode.number % 8 == 3 and not self._is_a_curve() else ()
+        yield from stages.peel() if number % 8 == 3 and not is_curve else ()
         yield from self._evolve(generations // 2, self._settings.long_law)
 
     def _distil(self) -> Iterator[Found]:
@@ -152,11 +153,6 @@ class _Run:
         yield from self._evolve(self._generations // 4)
         yield from self._stages.split(self._best.leader)
         yield from self._evolve(self._generations)
-
-    def _seed_again(self) -> Iterator[Found]:
-        """The dictionaries have learned from the best formulas by now."""
-        yield from self._stages.seed_laws()
-        yield from self._stages.seed_laws_with_outer_factors()
 
     @property
     def _generations(self) -> int:
@@ -180,7 +176,9 @@ class _Run:
     def _new_solution(self) -> Candidate | None:
         """The cheapest formula on the front that proves to be exact, pruned, if it beats the last such."""
         stages, criterion, before = self._stages, self._criterion, self._solution
-        for member in () if stages.sample.floor else [*stages.archive.front, *stages.aside[-1:]]:
+        if stages.sample.floor:
+            return None
+        for member in [*stages.archive.front, *stages.aside[-1:]]:
             is_dearer = self._solution and self._solution.cost <= member.cost
             if member in self._tested or is_dearer or member.error >= NEARLY_EXACT * stages.archive.floor:
                 continue
@@ -215,10 +213,9 @@ class _Run:
         return criterion.error(leader := self._leader().nodes) > least and criterion.leaves_noise(leader)
 
     def _sees_only_noise(self) -> bool:
-        leader = self._leader().nodes
-        return self._can_distil(self._criterion.error(leader)) and leaves_only_noise(
-            self._criterion, leader, self._settings
-        )
+        criterion, leader = self._criterion, self._leader().nodes
+        can_distil = self._can_distil(criterion.error(leader))
+        return can_distil and leaves_only_noise(criterion, leader, self._settings)
 
     def _leader(self) -> Candidate:
         rivals = [*self._stages.archive.front, *self._stages.aside]
@@ -236,20 +233,3 @@ class _Run:
         return (
             best.cost <= most_cost and is_good and all(looks_random(criterion.X[:, v], errors) for v in views)
         )
-
-
-def reviewed(criterion: Criterion, formulas: Sequence[Nodes], settings: Settings) -> Review:
-    """The formulas, refitted on the criterion's rows and compared there."""
-    refitted = criterion.grammar.fitted(formulas, criterion.objective, *settings.refit)
-    members = [each._replace(error=each.error * criterion.risk(each.nodes)) for each in refitted]
-    archive = ParetoArchive(criterion.rounding_error, settings, members)
-    rivals = [each.nodes for each in archive.nearest_the_front(settings.rivals)]
-    leader = min([*rivals, (criterion.objective.constant,)], key=criterion.description_length)
-    is_noisy = leaves_only_noise(criterion, leader, settings)
-    return Review(tuple(archive.members), leader, criterion.description_length(leader), is_noisy)
-
-
-def leaves_only_noise(criterion: Criterion, nodes: Nodes, settings: Settings) -> bool:
-    is_long = criterion.grammar.cost(criterion.grammar.read(nodes), nodes) > settings.short_law
-    is_approximant = is_long and criterion.error(nodes) < APPROXIMANT * criterion.total_error
-    return not is_approximant and criterion.leaves_noise(nodes)

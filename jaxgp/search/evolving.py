@@ -96,11 +96,9 @@ class Evolution:
 
     def _count_tries(self, population: Population) -> Int[np.ndarray, " formulas"]:
         """How often each genome has come up, whatever its fitted numbers."""
-        is_live = (population.tokens != FIXED) | (population.constants != 0)
-        counts, used = [], np.flatnonzero(is_live.any(axis=0))
-        for key in (
-            gene_hashes(population.tokens[:, used], population.constants[:, used], used).sum(axis=1).tolist()
-        ):
+        used = np.flatnonzero(((population.tokens != FIXED) | (population.constants != 0)).any(axis=0))
+        counts, genes = [], gene_hashes(population.tokens[:, used], population.constants[:, used], used)
+        for key in genes.sum(axis=1).tolist():
             self._tries[key] += 1
             counts.append(self._tries[key])
         return np.array(counts, int)

@@ -29,7 +29,7 @@ class Sample:
         settings: Settings,
         floor: float = 0,
     ) -> None:
-        """`focus` has the columns to combine freely. Errors under `floor` tell nothing, if any do."""
+        """`focus` has the columns to combine freely. Errors under `floor` are within the noise of `y`."""
         self.grammar, self.objective, self.focus, self.settings = grammar, objective, list(focus), settings
         self.floor = floor
         self.X, self.y, self.root_weights = objective.X, objective.y, objective.root_weights
@@ -69,9 +69,8 @@ class Sample:
         """
         values = values_of(leader, self.X)
         objective = self.objective.on(Rows(self.X, values, self.objective.weights))
-        return Sample(
-            self.grammar, objective, self.focus, self.settings, self.objective.error(values) / evidence
-        )
+        floor = self.objective.error(values) / evidence
+        return Sample(self.grammar, objective, self.focus, self.settings, floor)
 
     def near(self, nodes: Nodes) -> "Sample":
         """The view in which least squares stands for the loss, for formulas near this one."""

@@ -13,7 +13,8 @@ from jax import Array
 from jaxgp.evolution import Report, Strategy, Task
 from jaxgp.formulas.nodes import Node, Nodes
 from jaxgp.search.archive import ParetoArchive
-from jaxgp.search.episode import Episode, reviewed
+from jaxgp.search.episode import Episode
+from jaxgp.search.reviewing import reviewed
 from jaxgp.search.settings import Settings
 from jaxgp.search.standing import Review, Standing, Step
 from jaxgp.search.workers import Workers

@@ -68,6 +68,8 @@ class Settings:
     learned_cores: int = 16
 
     # Seeds
+    noisy_seeds: int = 2
+    """How many of the first seeds are tried again as soon as an episode has more rows."""
     skeletons: int = 128
     feature_depth: int = 3
     feature_beam: int = 4
@@ -107,8 +109,8 @@ class Settings:
     """In floors: how far the law may lie from a look-alike that has fitted some noise."""
     plateau_steepness: float = 2.5
     """The cost that each e-fold of error above that counts for."""
-    plateau_visit_penalty: float = 10
     visit_penalty: float = 4.0
+    plateau_visit_penalty: float = 10
     """The cost that each earlier turn as a parent counts for."""
     queries: int = 8
     """For each parent."""

@@ -13,7 +13,7 @@ from jaxgp.selection.grammar import Candidate, Grammar
 OBVIOUS_SIZE = 12
 """Nodes, with a fitted number as five, up to which an exact fit can hardly have a shorter form."""
 LEAST_PATIENCE = 2
-"""One episode that carries on, and one that starts afresh."""
+"""So that episodes of two kinds get a turn."""
 
 
 class Review(NamedTuple):

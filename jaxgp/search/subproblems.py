@@ -21,7 +21,7 @@ PUT_BACK = 4
 
 class Subproblems(Stages):
     def split(self, nodes: Nodes = ()) -> Iterator[Found]:
-        """Short forms for the curve in the best formula, if it has only one, or else for its long parts."""
+        """Short forms for the curve in a formula, by default the best, or else for its long parts."""
         if not self._can_split:
             return
         best = regrouped(nodes or self.archive.front[-1].nodes, self._grammar, self._rng, by_columns=True)

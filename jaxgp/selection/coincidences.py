@@ -20,12 +20,8 @@ PHASE = 25
 
 def coincidence_cost(formula: Linearization, noise: float) -> float:
     """In nats. The formula's adjoints are weighted so that each row's error has the size `noise`."""
-    nodes, values, adjoints, ends = formula
-    lines: dict[int, Vector] = {}
-    for at, node in enumerate(nodes):
-        if type(node) is int:
-            lines[node] = lines.get(node, 0) + adjoints[at] * values[at]
-    angles = angles_in(nodes)
+    nodes, _, adjoints, ends = formula
+    lines, angles = formula.slopes_along_logs(), angles_in(nodes)
     in_angles = {column for at in angles for column in columns_of(nodes[at : ends[at]])}
     scales = [line for at, line in lines.items() if at in in_angles or not _may_share_a_unit(at, lines)]
     every = np.array([adjoints[0] * formula.prediction, *scales, *PHASE * adjoints[angles]])

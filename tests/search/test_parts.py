@@ -46,6 +46,12 @@ def test_the_archives_front_is_the_pareto_front(pairs):
     assert [(member.cost, member.error) for member in front] == sorted(unbeaten)
 
 
+def test_a_race_keeps_the_greatest_advance_however_many_cheaper_ones_there_are():
+    archive = ParetoArchive(1e-30, Settings(), [Candidate((), 1, 1.0, 0)])
+    costs, errors = np.arange(2.0, 12), np.r_[np.linspace(0.9, 0.5, 9), 1e-20]
+    assert archive.most_promising(costs, errors, 2).tolist() == [9, 8]
+
+
 def test_parents_take_turns():
     members = [Candidate((), 5 + at % 3, 1 + at / 100, at) for at in range(12)]
     parents = ParetoArchive(0.0, Settings(), members).parents(40, 30, np.random.default_rng(0))

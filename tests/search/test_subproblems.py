@@ -4,9 +4,13 @@ import numpy as np
 import pytest
 
 import reference
+from jaxgp.formulas.evaluation import values_of
+from jaxgp.search.episode import Episode
+from jaxgp.search.reviewing import reviewed
 from jaxgp.search.sample import Sample
 from jaxgp.search.seeds.splitting import has_poles, long_parts, similarities
 from jaxgp.search.settings import Settings
+from jaxgp.search.standing import Standing
 from jaxgp.search.subproblems import Subproblems
 from searching import criterion_for, nodes_of
 
@@ -55,3 +59,20 @@ def test_a_law_with_poles_among_the_rows_is_found_through_its_reciprocal():
     assert has_poles(many, reference.values(law, many))
     assert not has_poles(many, reference.values("x0**9/(x1 + x2)", many))
     assert any(is_solved(stages) for _ in stages.invert())
+
+
+def test_a_look_alike_that_leaves_only_noise_gives_way_to_the_shorter_law():
+    rows, rng = reference.table(1000, 0.5, 3), np.random.default_rng(0)
+    law = reference.values("x0*log(x1/x2 + 1)", rows)
+    criterion = criterion_for(rows, law + rng.normal(0, 0.02, len(law)))
+    look_alike = nodes_of("0.85*x0*(x2/x1 + 0.25)**-0.9 + 0.01*x0*x1/x2")
+    best = reviewed(
+        criterion, [criterion.grammar.fitted([look_alike], criterion.objective)[0].nodes], Settings()
+    )
+    assert best.is_noisy
+
+    standing = Standing(best, criterion.error(best.leader))
+    *_, last = Episode(criterion, Settings(), standing, [], number=2, seed=0).steps()
+
+    found = values_of(last.review.leader, rows)
+    np.testing.assert_allclose(found / law, found[0] / law[0], rtol=1e-9)

@@ -81,9 +81,8 @@ class Generation:
         subtrees = self.sites.parts.take(self.varied)
         subtrees = subtrees.take(np.argsort(self.costs(subtrees.slices), kind="stable"))
         sizes = np.abs(np.concatenate([simple.values, subtrees.values]))
-        firsts = np.unique(np.log(sizes[:, ::2].sum(axis=1) / sizes.sum(axis=1)).round(9), return_index=True)[
-            1
-        ]
+        keys = np.log(sizes[:, ::2].sum(axis=1) / sizes.sum(axis=1)).round(9)
+        firsts = np.unique(keys, return_index=True)[1]
         return subtrees.take(np.sort(firsts[firsts >= len(simple.values)]) - len(simple.values))
 
     def _with_shapes(self) -> Parts:
@@ -92,10 +91,8 @@ class Generation:
         pairs = count // settings.shapes_a_pair
         u, v = stock.take(self.from_stock(pairs)), stock.take(self.from_stock(pairs))
         bases = Parts.together(stock, kit.paired(self.pool, u, v, rng))
-        is_paired = rng.random(count) < settings.paired_shapes
-        chosen = np.where(
-            is_paired, len(stock.values) + rng.integers(pairs, size=count), self.from_stock(count)
-        )
+        of_pairs, of_stock = len(stock.values) + rng.integers(pairs, size=count), self.from_stock(count)
+        chosen = np.where(rng.random(count) < settings.paired_shapes, of_pairs, of_stock)
         return Parts.together(bases, kit.shaper.shaped(self.pool, bases, chosen, rng))
 
     def _chances_of(self, stock: Parts) -> Float[np.ndarray, " parts"]:

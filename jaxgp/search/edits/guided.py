@@ -37,10 +37,8 @@ def guided_edits(generation: Generation, discount: float) -> list[Edits]:
     odds = 1 / np.bincount(kinds)[kinds]
     count = min(len(generation.parents) * settings.queries, len(cuts))
     chosen = rng.choice(len(cuts), count, replace=False, p=odds / odds.sum())
-    cost_weight = discount * float(rng.choice(settings.cost_weights))
-    return _from_dictionaries(
-        generation, cuts[chosen], kinds[chosen], cost_weight, float(rng.choice(REACHES))
-    )
+    cost_weight, reach = discount * float(rng.choice(settings.cost_weights)), float(rng.choice(REACHES))
+    return _from_dictionaries(generation, cuts[chosen], kinds[chosen], cost_weight, reach)
 
 
 def shortening_edits(generation: Generation) -> list[Edits]:
@@ -49,9 +47,8 @@ def shortening_edits(generation: Generation) -> list[Edits]:
     cuts = _unlike(varied[sites.parts.slices[varied, 1] >= LONG], sites.parts.values)
     if not (generation.kit.can_guide and len(cuts)):
         return []
-    return _from_dictionaries(
-        generation, cuts, np.full(len(cuts), REPLACE), max(generation.settings.cost_weights), 1
-    )
+    kinds, cost_weight = np.full(len(cuts), REPLACE), max(generation.settings.cost_weights)
+    return _from_dictionaries(generation, cuts, kinds, cost_weight, reach=1)
 
 
 def plain_edits(generation: Generation, parents: Sequence[int]) -> list[Edits]:
@@ -76,9 +73,8 @@ def _from_dictionaries(
 ) -> list[Edits]:
     queries = _queries(generation.sites, cuts, kinds)
     asked, found = _matches(generation, queries, cost_weight, reach)
-    return _answers(
-        generation, cuts[asked], kinds[asked], queries.coefficients(asked, found.values), found, 2
-    )
+    a = queries.coefficients(asked, found.values)
+    return _answers(generation, cuts[asked], kinds[asked], a, found, 2)
 
 
 def _questions(sites: Sites, among: Indices) -> tuple[Indices, Indices]:

@@ -38,13 +38,8 @@ class Kit:
 
     def paired(self, pool: GenePool, u: Parts, v: Parts, rng: np.random.Generator) -> Parts:
         """Products, ratios and sums of two parts each. The terms of a sum vary about equally."""
-        count = len(u.values)
-        a = (
-            rng.choice([-1, 1], count)
-            * rng.lognormal(0, 0.5, count)
-            * np.ptp(u.values, 1)
-            / np.ptp(v.values, 1)
-        )
         if not self._pairings.patterns:
             return u
+        count, ratio = len(u.values), np.ptp(u.values, axis=1) / np.ptp(v.values, axis=1)
+        a = rng.choice([-1, 1], count) * rng.lognormal(0, 0.5, count) * ratio
         return self._pairings.make(pool, self._pairings.draw(count, rng), u, v, as_parts(pool, a))

@@ -49,8 +49,8 @@ def similarities(sample: Sample, nodes: Nodes, rng: np.random.Generator) -> list
     formula, columns = linearize(nodes, sample.X), columns_of(nodes)
     if len(columns) < 2:
         return []
-    uses = np.array([[type(node) is int and node == column for node in nodes] for column in columns])
-    slopes = np.nan_to_num(uses @ (formula.adjoints * formula.values) / formula.prediction).T
+    lines = formula.slopes_along_logs()
+    slopes = np.nan_to_num(np.array([lines[column] for column in columns]) / formula.prediction).T
     slopes = slopes[np.argsort(np.abs(slopes).max(axis=1))[: int(STEADY_ROWS * len(slopes))]].clip(-1e3, 1e3)
     mean = slopes.mean(axis=0)
     _, spreads, (line, *_) = np.linalg.svd(slopes - mean, full_matrices=False)

@@ -62,12 +62,17 @@ def in_batches(kernel: Callable[[Any, Any], Any], tokens: Any, constants: Any, s
     # Fitting gives up on a formula that is NaN, so such padding costs no pass over the rows.
     constants = extended(np.asarray(constants), len(tokens), value=np.nan)
 
-    def run(first: int) -> Any:
+    def run(firsts: range) -> Any:
         with jax.enable_x64(x64), jax.default_device(device):  # JAX keeps these for each thread
-            return jax.device_get(kernel(tokens[first : first + size], constants[first : first + size]))
+            return jax.device_get(
+                [kernel(tokens[at : at + size], constants[at : at + size]) for at in firsts]
+            )
 
-    spread = _pool(cores(), os.getpid()).map if cores() > 1 and len(firsts) > 1 else map
-    return jax.tree.map(lambda *batches: np.concatenate(batches)[:count], *spread(run, firsts))
+    threads = min(cores(), len(firsts))
+    others = [_pool(cores(), os.getpid()).submit(run, firsts[at::threads]) for at in range(1, threads)]
+    shares = [run(firsts[::threads]), *[other.result() for other in others]]
+    batches = [shares[at % threads][at // threads] for at in range(len(firsts))]
+    return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *batches)
 
 
 @functools.cache
