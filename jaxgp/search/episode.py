@@ -11,7 +11,7 @@ import numpy as np
 from jaxgp.formulas.nodes import Nodes, columns_of
 from jaxgp.problem.noise import looks_random
 from jaxgp.search.evolving import Found
-from jaxgp.search.reviewing import leaves_only_noise, reviewed
+from jaxgp.search.reviewing import reviewed
 from jaxgp.search.sampling import fair_sample, sample_for_a_law
 from jaxgp.search.seeds.splitting import has_poles
 from jaxgp.search.settings import Settings
@@ -66,13 +66,13 @@ class _Run:
         )
 
     def _plan(self) -> Iterator[Found]:
-        (criterion, settings, standing, guesses, number, *_), best, rng = self._episode, self._best, self._rng
+        (criterion, settings, _, guesses, number, *_), best, rng = self._episode, self._best, self._rng
         if self._is_for_measurements():
             sample = fair_sample(criterion, best.leader, settings.measured_rows, settings, rng)
             self._stages = Subproblems(sample, criterion, rng, is_measured=True)
             return self._fit_measurements()
         is_denoised = criterion.denoised is not None
-        is_distilled = number % 4 >= 2 and best.is_noisy and self._can_distil(standing.least_error)
+        is_distilled = number % 4 == 2 and self._can_distil()
         is_raw = best.is_noisy and not is_distilled
         rows = settings.noisy_rows[number // 4 % 2] if is_raw else settings.exact_rows
         rows = settings.denoised_rows if is_denoised else rows
@@ -93,12 +93,12 @@ class _Run:
             return False
         return episode.number % settings.law_turn != 2 if self._best.is_noisy else episode.number % 4 == 3
 
-    def _can_distil(self, error: float) -> bool:
-        """Whether a formula that leaves this much noise is a better target than a sample of the rows."""
+    def _can_distil(self) -> bool:
+        """Whether the leader's values are a better target than a sample of the rows."""
         criterion, settings = self._criterion, self._settings
         is_raw = criterion.objective.is_squared and criterion.denoised is None
-        is_good = error <= settings.measured_share * criterion.total_error
-        return is_raw and is_good and len(criterion.y) > settings.distilled_rows
+        is_good = self._episode.standing.least_error <= settings.measured_share * criterion.total_error
+        return self._best.is_noisy and is_raw and is_good and len(criterion.y) > settings.distilled_rows
 
     def _open(self, guesses: Sequence[Nodes]) -> Iterator[Found]:
         """From the cheapest method to the dearest, looking out for a law that needs no more."""
@@ -119,8 +119,7 @@ class _Run:
         yield from stages.seed_curves() if self._is_a_curve() else ()
         yield from self._evolve(2)
         self._is_plain |= self._sees_a_plain_law(plain)
-        if not self._sees_only_noise():
-            yield from self._evolve(self._settings.generations - 4)
+        yield from self._evolve_while_it_pays()
 
     def _start_afresh(self) -> Iterator[Found]:
         """Look for a short law along another road, unswayed by what was found before."""
@@ -173,6 +172,15 @@ class _Run:
             cap = most_cost or self._settings.short_law
             yield self._stages.evolve(min(cap, self._solution.cost) if self._solution else cap)
 
+    def _evolve_while_it_pays(self) -> Iterator[Found]:
+        """On measurements, the error on all rows soon stops falling, and other episodes do better."""
+        settings, least = self._settings, math.inf
+        for _ in range(settings.generations // settings.trial_generations):
+            if not (error := self._criterion.error(self._leader().nodes)) < settings.trial_gain * least:
+                return
+            least = error
+            yield from self._evolve(settings.trial_generations)
+
     def _new_solution(self) -> Candidate | None:
         """The cheapest formula on the front that proves to be exact, pruned, if it beats the last such."""
         stages, criterion, before = self._stages, self._criterion, self._solution
@@ -211,11 +219,6 @@ class _Run:
         if self._is_a_curve() or criterion.denoised is not None or criterion.error(best) < least:
             return False
         return criterion.error(leader := self._leader().nodes) > least and criterion.leaves_noise(leader)
-
-    def _sees_only_noise(self) -> bool:
-        criterion, leader = self._criterion, self._leader().nodes
-        can_distil = self._can_distil(criterion.error(leader))
-        return can_distil and leaves_only_noise(criterion, leader, self._settings)
 
     def _leader(self) -> Candidate:
         rivals = [*self._stages.archive.front, *self._stages.aside]

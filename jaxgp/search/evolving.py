@@ -56,7 +56,7 @@ class Evolution:
     def evolve(self, most_cost: float) -> Found:
         """One generation: edit a few parents in every way, and race the children."""
         settings, rng = self._settings, self._rng
-        if not self._is_measured:  # past the shortest description, the front only fits the noise
+        if most_cost <= settings.short_law:  # past the shortest description, the front only fits the noise
             shortest = min(self.archive.front, key=self._description_length)
             most_cost = min(most_cost, shortest.cost + settings.past_the_shortest)
         parents = self.archive.parents(max(2, round(settings.parents * self.pace)), most_cost, rng)

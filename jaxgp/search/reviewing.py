@@ -19,11 +19,7 @@ def reviewed(criterion: Criterion, formulas: Sequence[Nodes], settings: Settings
     archive = ParetoArchive(criterion.rounding_error, settings, members)
     rivals = [each.nodes for each in archive.nearest_the_front(settings.rivals)]
     leader = min([*rivals, (criterion.objective.constant,)], key=criterion.description_length)
-    is_noisy = leaves_only_noise(criterion, leader, settings)
+    is_long = criterion.grammar.cost(criterion.grammar.read(leader), leader) > settings.short_law
+    is_approximant = is_long and criterion.error(leader) < APPROXIMANT * criterion.total_error
+    is_noisy = not is_approximant and criterion.leaves_noise(leader)
     return Review(tuple(archive.members), leader, criterion.description_length(leader), is_noisy)
-
-
-def leaves_only_noise(criterion: Criterion, nodes: Nodes, settings: Settings) -> bool:
-    is_long = criterion.grammar.cost(criterion.grammar.read(nodes), nodes) > settings.short_law
-    is_approximant = is_long and criterion.error(nodes) < APPROXIMANT * criterion.total_error
-    return not is_approximant and criterion.leaves_noise(nodes)

@@ -97,6 +97,9 @@ class Settings:
     generations: int = 24
     """In an episode on `exact_rows`."""
     noisy_generations: int = 16
+    trial_generations: int = 5
+    trial_gain: float = 0.75
+    """The opening ends once so many generations leave more than this share of the error on all rows."""
     parents: int = 4
     places: int = 6
     """Formulas that the archive keeps at each cost."""
