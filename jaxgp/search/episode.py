@@ -174,9 +174,13 @@ class _Run:
 
     def _evolve_while_it_pays(self) -> Iterator[Found]:
         """On measurements, the error on all rows soon stops falling, and other episodes do better."""
-        settings, least = self._settings, math.inf
+        criterion, settings, least = self._criterion, self._settings, math.inf
         for _ in range(settings.generations // settings.trial_generations):
-            if not (error := self._criterion.error(self._leader().nodes)) < settings.trial_gain * least:
+            error = criterion.error(leader := self._leader().nodes)
+            is_near = error < settings.near_share * criterion.total_error and not criterion.leaves_noise(
+                leader
+            )
+            if not (is_near or error < settings.trial_gain * least):
                 return
             least = error
             yield from self._evolve(settings.trial_generations)

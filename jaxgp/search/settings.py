@@ -100,6 +100,8 @@ class Settings:
     trial_generations: int = 5
     trial_gain: float = 0.75
     """The opening ends once so many generations leave more than this share of the error on all rows."""
+    near_share: float = 1e-3
+    """It goes on regardless if what is left is no noise, and under this share of the variance."""
     parents: int = 4
     places: int = 6
     """Formulas that the archive keeps at each cost."""
@@ -140,7 +142,7 @@ class Settings:
     """By how much a child may exceed the cap on parents."""
     crowding: float = 0.3
     """The handicap, as a logarithm of the error, for each better child of the same cost."""
-    rewriting: float = 0.15
+    rewriting: float = 0.25
     """The share of generations that also try the algebra's rewritings of a parent."""
     measured_discount: float = 0.1
     """On `cost_weights`, for measured data, where every gain is small."""

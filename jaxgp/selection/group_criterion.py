@@ -32,7 +32,7 @@ FEWEST_ROWS, FEWEST_IN_ALL = 20, 100
 """What they still count for, in each group and in all."""
 SMOOTH = (0.05, 0.2)
 """The correlations of neighbouring errors between which those turn from chance into misfit."""
-READABLE, PATCH = 25, 0.12
+READABLE, PATCH = 25, 0.03
 """Every group shows much the same misfit, so together they would buy any patch for it. An odd curve that
 still leaves one must lower the error by the second, as a logarithm, for each nat beyond the first."""
 HOPE = 1.5

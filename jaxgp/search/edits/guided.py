@@ -17,7 +17,7 @@ from jaxgp.search.edits.parts import Indices, Menu, Parts
 from jaxgp.search.edits.sites import Sites
 
 ADD, MODULATE, REPLACE = range(3)
-REACHES = (1 / 2, 1 / 4, 1 / 8, 1 / 16, 1 / 32, 1 / 64)
+REACHES = (1 / 2, 1 / 4, 1 / 8, 1 / 16)
 """The shares of the dictionary of products, cheapest first, that a generation may ask."""
 LONG = 4
 """Nodes from which a subtree may have a shorter form."""
