@@ -70,6 +70,21 @@ def solve(lines: Lines, target: Vector) -> tuple[np.ndarray, float]:
     return mix, float(residual @ residual)
 
 
+def solve_each(stacks: Stacks, targets: Lines) -> tuple[np.ndarray, np.ndarray]:
+    """The same for many stacks of a few lines at once, by their normal equations."""
+    grams = stacks @ stacks.mT
+    ridge = (1e-12 * grams + 1e-300) * np.eye(grams.shape[-1])
+    mixes = np.linalg.solve(grams + ridge, stacks @ targets[..., None])
+    residuals = targets - (mixes.mT @ stacks)[:, 0]
+    return mixes[..., 0], np.vecdot(residuals, residuals)
+
+
+def directions(lines: Lines) -> Float[np.ndarray, " lines"]:
+    """A key that lines share if they are multiples of each other."""
+    probe = np.sin(np.arange(1, 1 + lines.shape[1]) ** 2)
+    return ((lines @ probe) ** 2 / np.vecdot(lines, lines)).round(10)
+
+
 def nearest_multiple(line: Vector, target: Vector) -> float:
     size = np.abs(line).max()
     return float((line / size) @ target / np.sum((line / size) ** 2) / size)

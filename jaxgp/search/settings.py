@@ -76,9 +76,15 @@ class Settings:
     set_aside: int = 16
     peeled_formulas: int = 8
     peeled_sites: int = 2
-    drawn_forms: tuple[int, ...] = (1000, 8000, 24_000, 8000)
+    drawn_forms: tuple[int, ...] = (600, 6000, 20_000)
     """Short forms of one operator, two and so on."""
-    fitted_forms: int = 5000
+    lone_forms: int = 1500
+    """How many of them are fitted as they are."""
+    linked_forms: int = 12_000
+    """How many of them, the shortest first, are tried beside another."""
+    links: int = 1000
+    link_matches: int = 8
+    link_cost_weight: float = 0.1
     form_heats: tuple[Heat, ...] = (Heat(6, 0.05, 400), Heat(40, 1e-3, 40), Heat(100, 1e-5, 16))
     form_generations: int = 2
     form_cost_weight: float = 0.4

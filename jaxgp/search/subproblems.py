@@ -4,14 +4,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from jaxgp.fitting.linear import Vector
 from jaxgp.formulas.algebra.arithmetic import multiply, power
 from jaxgp.formulas.algebra.terms import MINUS
-from jaxgp.formulas.nodes import Nodes, substituted
+from jaxgp.formulas.evaluation import values_of
+from jaxgp.formulas.nodes import Nodes, columns_of, substituted
 from jaxgp.problem.noise import relative_noise
 from jaxgp.search.edits.sites import regrouped
 from jaxgp.search.evolving import Found
 from jaxgp.search.sample import Sample
-from jaxgp.search.seeds.short_forms import short_forms
+from jaxgp.search.seeds.short_forms import ShortForms
 from jaxgp.search.seeds.splitting import MOST_PARTS, Similarity, long_parts, similarities
 from jaxgp.search.stages import Stages
 
@@ -27,9 +29,14 @@ class Subproblems(Stages):
         best = regrouped(nodes or self.archive.front[-1].nodes, self._grammar, self._rng, by_columns=True)
         found, formulas = similarities(self.sample, best, self._rng), [best]
         yield from (self._seed_curve_of(found[at]) for at in self._rng.permutation(len(found))[:MOST_PARTS])
-        for part, rows in long_parts(self.sample, best) if len(found) < MOST_PARTS else ():
-            forms = [best[part], *self._short_forms(rows)]
-            formulas = [(*old[: part.start], *new, *old[part.stop :]) for old in formulas for new in forms]
+        for place, inner, *aim in long_parts(self.sample, best) if len(found) < MOST_PARTS else ():
+            if inner:
+                forms = self._curves_of(inner, *aim)
+            else:
+                forms = self._short_forms(self.sample.with_target(*aim, columns_of(best[place])))
+            formulas = [
+                (*old[: place.start], *new, *old[place.stop :]) for old in formulas for new in [best[place], *forms]
+            ]
             yield self._admit(list(map(self._grammar.read, formulas)))
 
     def invert(self) -> Iterator[Found]:
@@ -59,13 +66,17 @@ class Subproblems(Stages):
         yield from (self.evolve(self._settings.short_law) for _ in range(self._settings.generations))
 
     def _seed_curve_of(self, similarity: Similarity) -> Found:
-        (outside, group, column), sample, grammar = similarity, self.sample, self._grammar
-        X, scale = sample.X.copy(order="F"), sample.values(outside)
-        X[:, column] = sample.values(group)
-        curve = sample.with_target(sample.y / scale, sample.root_weights * scale, [column], X)
-        meanings = [grammar.spell_freely(group) if at == column else (at,) for at in range(X.shape[1])]
-        forms = [grammar.read(substituted(form, *meanings)) for form in self._short_forms(curve)]
-        return self._admit([multiply(outside, form) for form in forms])
+        sample, grammar, scale = self.sample, self._grammar, self.sample.values(similarity.outside)
+        forms = self._curves_of(grammar.spell_freely(similarity.group), sample.y / scale, sample.root_weights * scale)
+        return self._admit([multiply(similarity.outside, grammar.read(form)) for form in forms])
+
+    def _curves_of(self, quantity: Nodes, y: Vector, root_weights: Vector) -> list[Nodes]:
+        """Short forms in a quantity. One of its columns stands for it, a signed one if any is."""
+        column = min(columns_of(quantity), key=lambda at: self._grammar.columns[at].is_positive)
+        X = self.sample.X.copy(order="F")
+        X[:, column] = values_of(quantity, X)
+        forms = self._short_forms(self.sample.with_target(y, root_weights, [column], X))
+        return [substituted(form, *[quantity] * X.shape[1]) for form in forms]
 
     def _short_forms(self, sample: Sample) -> list[Nodes]:
         part, settings = self._on(sample), self._settings
@@ -73,7 +84,7 @@ class Subproblems(Stages):
             np.isfinite(sample.X).all() and part._carry_over([(float(sample.objective.weights @ sample.y),)])
         ):
             return []
-        part._race(*short_forms(part._kit, self._rng), settings.form_heats)
+        part._race(*ShortForms(part._kit, self._rng).best(), settings.form_heats)
         for _ in range(settings.form_generations):
             part.evolve(settings.short_law)
         merits = {

@@ -128,6 +128,8 @@ JOINS = {"u*v": 3, "u/v": 3, "v/u": 1, "v": 3, "u + v": 0.3, "u - v": 0.3, "u**v
 """How a part `u` may take in another, and how often."""
 PAIRINGS = {"u*v": 2, "u/v": 1, "u + a*v": 2.0}
 """The same for two parts that are drawn together."""
+LINKS = {"a*u + d": 0.0, "a*u + b*v + d": 3, "a*u*v + d": 1, "(a*u + b)*v": 1, "a*u/v + d": 0.5, "(a*u + b)/v": 0.5}
+"""The same for the two parts of a whole formula, whose numbers a linear solve finds. The first has one."""
 MODULATIONS = {
     "u*(1 + a*v)": 3,
     "u/(1 - a*v)": 3,

@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from jaxgp.evolution.splicing import GenePool, Slices
+from jaxgp.fitting.linear import directions
 from jaxgp.genomes.population import Population
 from jaxgp.search.edits.kit import Kit
 from jaxgp.search.edits.parts import Indices, Parts
@@ -80,9 +81,7 @@ class Generation:
         """Of those that are multiples of each other the cheapest, and none that a simple part stands for."""
         subtrees = self.sites.parts.take(self.varied)
         subtrees = subtrees.take(np.argsort(self.costs(subtrees.slices), kind="stable"))
-        sizes = np.abs(np.concatenate([simple.values, subtrees.values]))
-        keys = np.log(sizes[:, ::2].sum(axis=1) / sizes.sum(axis=1)).round(9)
-        firsts = np.unique(keys, return_index=True)[1]
+        firsts = np.unique(directions(np.concatenate([simple.values, subtrees.values])), return_index=True)[1]
         return subtrees.take(np.sort(firsts[firsts >= len(simple.values)]) - len(simple.values))
 
     def _with_shapes(self) -> Parts:

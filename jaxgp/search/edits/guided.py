@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 from jaxtyping import Float
 
-from jaxgp.fitting.linear import Lines, Stacks, Vector, outside
+from jaxgp.fitting.linear import Lines, Stacks, Vector, directions, outside
 from jaxgp.search.dictionaries.dictionary import Dictionary, Queries
 from jaxgp.search.edits.generation import Edits, Generation
 from jaxgp.search.edits.parts import Indices, Menu, Parts
@@ -84,8 +84,8 @@ def _questions(sites: Sites, among: Indices) -> tuple[Indices, Indices]:
 
 
 def _unlike(cuts: Indices, lines: Lines) -> Indices:
-    """One of the sites for each line that they have, up to its sign."""
-    return np.sort(cuts[np.unique(np.log(np.abs(lines[cuts]).sum(axis=1)).round(9), return_index=True)[1]])
+    """One of the sites for each line that they have, up to a factor."""
+    return np.sort(cuts[np.unique(directions(lines[cuts]), return_index=True)[1]])
 
 
 def _answers(

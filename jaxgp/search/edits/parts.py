@@ -53,15 +53,19 @@ class Menu:
     def fill(self, pool: GenePool, chosen: Indices, *operands: Slices) -> Slices:
         return pool.filled(self._encoded, chosen, *operands)
 
-    def make(self, pool: GenePool, chosen: Indices, *operands: Parts) -> Parts:
-        """The patterns that were drawn, with a line of each of the operands in their slots."""
-        values = np.empty_like(operands[0].values)
+    def values(self, chosen: Indices, *operands: np.ndarray) -> Float[np.ndarray, "count rows"]:
+        """Of the patterns that were drawn, with a line of each of the operands in their slots."""
+        values = np.empty_like(operands[0])
         bounds = np.searchsorted(chosen, range(len(self.patterns) + 1))
         for nodes, first, last in zip(self.patterns, bounds[:-1], bounds[1:], strict=True):
             if first < last:
-                lines = [operand.values[first:last] for operand in operands]
+                lines = [operand[first:last] for operand in operands]
                 values[first:last] = fold(nodes, lines.__getitem__, float, lambda f, *inner: f.numpy(*inner))
-        return Parts(self.fill(pool, chosen, *[operand.slices for operand in operands]), values)
+        return values
+
+    def make(self, pool: GenePool, chosen: Indices, *operands: Parts) -> Parts:
+        slices, values = zip(*operands, strict=True)
+        return Parts(self.fill(pool, chosen, *slices), self.values(chosen, *values))
 
 
 class Shaper:

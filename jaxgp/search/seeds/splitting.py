@@ -1,6 +1,5 @@
 """A formula that fits very well shows how the problem splits, even if its parts are only look-alikes."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -8,13 +7,17 @@ import numpy as np
 from jaxgp.fitting.linear import Vector, safe_log, solve
 from jaxgp.formulas.algebra.arithmetic import multiply, power
 from jaxgp.formulas.algebra.terms import Term
-from jaxgp.formulas.evaluation import linearize
-from jaxgp.formulas.nodes import Exact, Nodes, columns_of, subtree_ends
+from jaxgp.formulas.evaluation import Linearization, linearize
+from jaxgp.formulas.nodes import Exact, Nodes, columns_of
 from jaxgp.search.sample import Sample
 
-LEAST_NODES = (9, 17)
-"""Of a part in one column, and in two, for it to be worth another form."""
+LEAST_SAVING = 8
+"""The nodes that a part must have beyond the quantity that it is a curve of, to be worth another form."""
+LEAST_NODES = 17
+"""The same for a part in two columns."""
 MOST_PARTS = 2
+OFF_ONE_QUANTITY = 1e-3
+"""The share of a curve's squared gradient that may point away from that of its quantity."""
 STEADY_ROWS = 0.8
 """The share of rows whose elasticities are used. Near a zero or a pole they are huge."""
 OFF_ONE_LINE, OFF_ROUND = 0.1, 0.12
@@ -28,20 +31,30 @@ class Similarity(NamedTuple):
 
     outside: Term
     group: Term
-    column: int
-    """One of the group's that is signed if any is, and so can stand for it."""
 
 
-def long_parts(sample: Sample, nodes: Nodes) -> Iterator[tuple[slice, Sample]]:
-    """The longest parts in one column each, or else in two, the last first; and what each should be."""
+class Part(NamedTuple):
+    place: slice
+    inner: Nodes
+    """The quantity that it is a curve of; no nodes for a part in two columns."""
+    target: Vector
+    """What it should be, for the rest of the formula to be right."""
+    root_weights: Vector
+
+
+def long_parts(sample: Sample, nodes: Nodes) -> list[Part]:
+    """The longest parts that are a curve of one quantity, or else are in two columns; the last first."""
     formula = linearize(nodes, sample.X, sample.root_weights)
     residual = sample.root_weights * (sample.y - formula.prediction)
-    found = next(filter(None, (_parts_in(nodes, *limits) for limits in enumerate(LEAST_NODES, 1))), [])
-    longest = sorted(found, key=lambda part: part.start - part.stop)[:MOST_PARTS]
-    for part in (part for part in reversed(found) if part in longest):
-        adjoint = formula.adjoints[part.start]
-        target = formula.values[part.start] + residual / adjoint
-        yield part, sample.with_target(target, adjoint, columns_of(nodes[part]))
+    found: dict[int, Nodes] = {}
+    for at, inner in _curves(formula, sample.X) or _surfaces(formula):
+        if all(formula.ends[at] <= other or formula.ends[other] <= at for other in found):
+            found[at] = inner
+    return [
+        Part(slice(at, formula.ends[at]), inner, formula.values[at] + residual / slope, slope)
+        for at, inner in sorted(list(found.items())[:MOST_PARTS], reverse=True)
+        for slope in [formula.adjoints[at]]
+    ]
 
 
 def similarities(sample: Sample, nodes: Nodes, rng: np.random.Generator) -> list[Similarity]:
@@ -65,8 +78,7 @@ def similarities(sample: Sample, nodes: Nodes, rng: np.random.Generator) -> list
 
     # Any power of the group could stand outside. The plainest choices leave one of its columns out.
     outsides = [product(rest) for at in inside if _are_round(rest := mean - line * mean[at] / line[at])]
-    column = min((columns[at] for at in inside), key=lambda at: sample.grammar.columns[at].is_positive)
-    return [Similarity(each, product(line), column) for each in {o.shape: o for o in outsides}.values()]
+    return [Similarity(each, product(line)) for each in {o.shape: o for o in outsides}.values()]
 
 
 def has_poles(X: np.ndarray, y: Vector) -> bool:
@@ -79,10 +91,23 @@ def _are_round(exponents: np.ndarray) -> bool:
     return bool(np.abs(exponents - (2 * exponents).round() / 2).max() < OFF_ROUND)
 
 
-def _parts_in(nodes: Nodes, width: int, least_nodes: int) -> list[slice]:
-    ends, found, at = subtree_ends(nodes), [], 0
-    while at < len(nodes):
-        is_narrow = len(columns_of(nodes[at : ends[at]])) <= width
-        found += [slice(at, ends[at])] if is_narrow and ends[at] - at >= least_nodes else []
-        at = ends[at] if is_narrow else at + 1
-    return found
+def _curves(formula: Linearization, X: np.ndarray) -> list[tuple[int, Nodes]]:
+    """Subtrees whose gradient is parallel to that of a much shorter one within them, the longest first."""
+    nodes, starts, ends = formula.nodes, np.arange(len(formula.nodes)), np.array(formula.ends)
+    is_use = np.array([[type(node) is int and node == column for column in columns_of(nodes)] for node in nodes])
+    pulls = (is_use * X[:, columns_of(nodes)].std(axis=0))[..., None] * formula.adjoints[:, None]
+    is_within = (starts[:, None] <= starts) & (starts < ends[:, None])
+    gradients = np.tensordot(is_within, pulls, axes=1).transpose(2, 0, 1)
+    squares = np.vecdot(gradients, gradients)
+    along = ((gradients @ gradients.mT) ** 2 / (squares[:, None] + 1e-300)).sum(axis=0)
+    is_parallel = along > (1 - OFF_ONE_QUANTITY) * squares.sum(axis=0)[:, None]
+    savings = (is_within & is_parallel) * ((ends - starts)[:, None] - (ends - starts))
+    inners, order = savings.argmax(axis=1), np.argsort(-savings.max(axis=1), kind="stable")
+    longest = [at for at in order.tolist() if savings[at].max() >= LEAST_SAVING]
+    return [(at, tuple(nodes[inners[at] : ends[inners[at]]])) for at in longest]
+
+
+def _surfaces(formula: Linearization) -> list[tuple[int, Nodes]]:
+    subtrees = [formula.nodes[at:end] for at, end in enumerate(formula.ends)]
+    narrow = [at for at, nodes in enumerate(subtrees) if len(nodes) >= LEAST_NODES and len(columns_of(nodes)) <= 2]
+    return [(at, ()) for at in sorted(narrow, key=lambda at: -len(subtrees[at]))]

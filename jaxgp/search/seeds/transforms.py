@@ -50,6 +50,9 @@ class Target(NamedTuple):
     finish: Callable[[Term], Term]
     """From a formula for these values to one for `y`."""
 
+    def on(self, rows: np.ndarray) -> "Target":
+        return Target(self.values[rows], self.root[rows], self.finish)
+
 
 def targets(sample: Sample, transforms: Iterable[Transform], outside: Term = ONE) -> list[Target]:
     """A target for each transform that the table and the operators allow."""
