@@ -20,6 +20,8 @@ LEAST_NOVELTY = 3e-6
 TILE, TILES = 64, 32
 """A CPU holds the columns in tiles, which BLAS multiplies by a few lines without repacking them, several
 times faster than one wide matrix. The products of this many tiles stay in its cache."""
+FITS = 48
+"""And so do the scores of this many fits."""
 SECONDS_A_PRODUCT = 2e-11
 """What a CPU takes to multiply and add."""
 LEAST_ROWS, LEAST_COLUMNS, LEAST_FITS, LEAST_LINES, LEAST_COUNT = 128, 8192, 32, 16, 16
@@ -76,6 +78,11 @@ class Matcher:
     def _on_the_host(
         self, weights: Any, aims: Any, lines: Any, count: int, cost_weight: Any, reach: int
     ) -> Any:
+        blocks = [slice(first, first + FITS) for first in range(0, len(aims), FITS)]
+        found = [self._on_a_block(weights[at], aims[at], lines[at], count, cost_weight, reach) for at in blocks]
+        return map(np.concatenate, zip(*found, strict=True))
+
+    def _on_a_block(self, weights: Any, aims: Any, lines: Any, count: int, cost_weight: Any, reach: int) -> Any:
         is_real = lines.any(axis=2)
         order = np.argsort(sizes := is_real.sum(axis=1), kind="stable")
         runs = tuple((len(list(run)), size) for size, run in itertools.groupby(sizes[order].tolist()))
