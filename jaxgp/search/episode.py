@@ -11,7 +11,7 @@ import numpy as np
 from jaxgp.formulas.nodes import Nodes, columns_of
 from jaxgp.problem.noise import looks_random
 from jaxgp.search.evolving import Found
-from jaxgp.search.reviewing import reviewed
+from jaxgp.search.reviewing import is_held_up_by_noise, reviewed
 from jaxgp.search.sampling import fair_sample, sample_for_a_law
 from jaxgp.search.seeds.splitting import has_poles
 from jaxgp.search.settings import Settings
@@ -48,6 +48,7 @@ class _Run:
         self._rng, self._best = np.random.default_rng([episode.seed, episode.number]), episode.standing.best
         self._solution, self._steps_left, self._is_plain = episode.standing.solution, math.inf, False
         self._tested: set[Candidate] = set()
+        self._generation = itertools.count(1)
 
     def steps(self) -> Iterator[Step]:
         for found in self._plan():
@@ -116,6 +117,7 @@ class _Run:
             return
         yield from self._evolve(2)
         yield from stages.seed_laws_with_outer_factors()
+        yield from self._split() if len(stages.sample.focus) == 1 else ()
         yield from stages.seed_curves() if self._is_a_curve() else ()
         yield from self._evolve(2)
         self._is_plain |= self._sees_a_plain_law(plain)
@@ -129,14 +131,14 @@ class _Run:
         yield from stages.seed_laws() if turn in ((1, 2) if is_noisy and not is_curve else (3,)) else ()
         yield from stages.invert() if turn % 2 and self._may_have_poles() else ()
         yield from stages.seed_curves() if is_curve and turn % (2 if is_noisy else 4) == 0 else ()
-        yield from self._evolve(self._generations)
+        yield from self._evolve(self._settings.generations)
         if turn == 1 and not (is_noisy or is_curve):  # with what has been learned
             yield from stages.seed_laws()
             yield from stages.seed_laws_with_outer_factors()
 
     def _carry_on(self) -> Iterator[Found]:
         """Improve the best formulas so far, on other rows."""
-        stages, generations = self._stages, self._generations
+        stages, generations = self._stages, self._settings.generations
         number, is_curve = self._episode.number, self._is_a_curve()
         yield stages.start([member.nodes for member in self._best.members])
         if self._best.is_noisy and number % 8 == 1 and not is_curve:
@@ -149,14 +151,9 @@ class _Run:
     def _distil(self) -> Iterator[Found]:
         """A leader that leaves only noise may be a look-alike: seek the shortest formula with its values."""
         yield self._stages.start([self._best.leader, *[member.nodes for member in self._best.members]])
-        yield from self._evolve(self._generations // 4)
+        yield from self._evolve(self._settings.generations // 4)
         yield from self._stages.split(self._best.leader)
-        yield from self._evolve(self._generations)
-
-    @property
-    def _generations(self) -> int:
-        """Under noise, there is little to gain once the rows at hand are fitted."""
-        return self._settings.noisy_generations if self._best.is_noisy else self._settings.generations
+        yield from self._evolve(self._settings.generations)
 
     def _fit_measurements(self) -> Iterator[Found]:
         """Many small effects add up, and formulas are ranked by the error to expect on new rows."""
@@ -164,13 +161,24 @@ class _Run:
         yield stages.start([member.nodes for member in self._best.members])
         is_seeded = self._episode.number % 4 == 1 or not self._best.is_noisy
         yield from stages.seed_long_sums() if is_seeded else stages.extend_curves()
-        yield from self._evolve(self._settings.noisy_generations, math.inf)
+        yield from self._evolve(self._settings.generations, math.inf)
         yield from stages.recombine()
 
     def _evolve(self, generations: int, most_cost: float = 0) -> Iterator[Found]:
         for _ in range(math.ceil(self._stages.pace * generations)):
-            cap = most_cost or self._settings.short_law
+            cap = most_cost or self._stages.law_cost
             yield self._stages.evolve(min(cap, self._solution.cost) if self._solution else cap)
+            yield from () if next(self._generation) % self._settings.split_generations else self._split()
+
+    def _split(self) -> Iterator[Found]:
+        """Where the leader is an approximant, short forms for its parts pay better than more edits."""
+        criterion, settings, solution = self._criterion, self._settings, self._solution
+        if self._best.is_noisy or (solution and solution.cost <= settings.short_law):
+            return
+        leader = self._leader().nodes
+        is_close = criterion.error(leader) < settings.split_share * criterion.total_error
+        if (is_close or len(self._stages.sample.focus) == 1) and not is_held_up_by_noise(criterion, leader, settings):
+            yield from self._stages.split(leader)
 
     def _evolve_while_it_pays(self) -> Iterator[Found]:
         """On measurements, the error on all rows soon stops falling, and other episodes do better."""
@@ -188,7 +196,7 @@ class _Run:
     def _new_solution(self) -> Candidate | None:
         """The cheapest formula on the front that proves to be exact, pruned, if it beats the last such."""
         stages, criterion, before = self._stages, self._criterion, self._solution
-        if stages.sample.floor:
+        if stages.sample.is_distilled:
             return None
         for member in [*stages.archive.front, *stages.aside[-1:]]:
             is_dearer = self._solution and self._solution.cost <= member.cost

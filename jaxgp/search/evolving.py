@@ -2,7 +2,6 @@
 
 import collections
 import functools
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -41,7 +40,7 @@ class Evolution:
         self.sample, self._criterion, self._rng, self._is_measured = sample, criterion, rng, is_measured
         self._grammar, self._settings = sample.grammar, sample.settings
         floor = max(sample.floor, rounding_error(sample.y, sample.objective.weights))
-        self.archive = archive = (Plateau if sample.floor else ParetoArchive)(floor, sample.settings)
+        self.archive = archive = (Plateau if sample.is_distilled else ParetoArchive)(floor, sample.settings)
         # A closure over `self` would be a cycle, and keep the dictionaries in memory long after the episode.
         self._library = Library(
             sample, lambda: [sample.grammar.read(each.nodes) for each in archive.front], rng
@@ -53,19 +52,22 @@ class Evolution:
         """On more rows there are fewer generations and parents, so that episodes take about equally long."""
         return min(1, self._settings.exact_rows / len(self.sample.y)) ** self._settings.pace_exponent
 
+    @property
+    def law_cost(self) -> float:
+        """A cap on parents, where a law is sought. Past the shortest description, the front only fits noise."""
+        shortest = min(self.archive.front, key=self.sample.description_length)
+        return min(self._settings.short_law, shortest.cost + self._settings.past_the_shortest)
+
     def evolve(self, most_cost: float) -> Found:
         """One generation: edit a few parents in every way, and race the children."""
         settings, rng = self._settings, self._rng
-        if most_cost <= settings.short_law:  # past the shortest description, the front only fits the noise
-            shortest = min(self.archive.front, key=self._description_length)
-            most_cost = min(most_cost, shortest.cost + settings.past_the_shortest)
         parents = self.archive.parents(max(2, round(settings.parents * self.pace)), most_cost, rng)
         generation = Generation(self._kit, parents, rng)
         fresh = [at for at, parent in enumerate(parents) if parent.form not in self._edited]
         self._edited.update(parent.form for parent in parents)
         guided = guided_edits(generation, settings.measured_discount**self._is_measured)
         edits = [*guided, *plain_edits(generation, fresh), *blind_edits(generation)]
-        edits += shortening_edits(generation) if self.sample.floor else []
+        edits += shortening_edits(generation) if self.sample.is_distilled else []
         found = self._breed(generation, edits, most_cost + settings.overshoot)
         if rng.random() < settings.rewriting:
             term = self._grammar.read(parents[0].nodes)
@@ -90,9 +92,6 @@ class Evolution:
         # A rare child with more numbers than formulas of its size tend to have would cost a compile.
         is_new &= (children.tokens == CONSTANT).sum(axis=1) <= max(CAPACITY, self._grammar.max_size // 3 + 1)
         return self._race(children[is_new], costs[is_new], self._settings.heats)
-
-    def _description_length(self, member: Candidate) -> float:
-        return len(self.sample.y) / 2 * math.log(member.error) + member.cost
 
     def _count_tries(self, population: Population) -> Int[np.ndarray, " formulas"]:
         """How often each genome has come up, whatever its fitted numbers."""

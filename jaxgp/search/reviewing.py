@@ -19,7 +19,11 @@ def reviewed(criterion: Criterion, formulas: Sequence[Nodes], settings: Settings
     archive = ParetoArchive(criterion.rounding_error, settings, members)
     rivals = [each.nodes for each in archive.nearest_the_front(settings.rivals)]
     leader = min([*rivals, (criterion.objective.constant,)], key=criterion.description_length)
-    is_long = criterion.grammar.cost(criterion.grammar.read(leader), leader) > settings.short_law
-    is_approximant = is_long and criterion.error(leader) < APPROXIMANT * criterion.total_error
-    is_noisy = not is_approximant and criterion.leaves_noise(leader)
-    return Review(tuple(archive.members), leader, criterion.description_length(leader), is_noisy)
+    length, is_noisy = criterion.description_length(leader), is_held_up_by_noise(criterion, leader, settings)
+    return Review(tuple(archive.members), leader, length, is_noisy)
+
+
+def is_held_up_by_noise(criterion: Criterion, nodes: Nodes, settings: Settings) -> bool:
+    is_long = criterion.grammar.cost(criterion.grammar.read(nodes), nodes) > settings.short_law
+    is_approximant = is_long and criterion.error(nodes) < APPROXIMANT * criterion.total_error
+    return not is_approximant and criterion.leaves_noise(nodes)

@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -34,6 +35,11 @@ class Sample:
         self.floor = floor
         self.X, self.y, self.root_weights = objective.X, objective.y, objective.root_weights
 
+    @property
+    def is_distilled(self) -> bool:
+        """Whether `y` has the values of a formula that leaves only noise, so that no fit can be exact."""
+        return self.floor > 0
+
     @functools.cached_property
     def logs(self) -> Float[np.ndarray, "rows columns"]:
         """Each column's `log|x|`, less its mean."""
@@ -45,6 +51,10 @@ class Sample:
     def candidates(self, terms: Sequence[Term]) -> list[Candidate]:
         """Those of the terms that are allowed and finite, fitted."""
         return self.grammar.fitted(list(map(self.grammar.spell, self.grammar.allowed(terms))), self.objective)
+
+    def description_length(self, candidate: Candidate, most_rows: float = math.inf) -> float:
+        """In nats, from the error and the cost alone."""
+        return min(len(self.y), most_rows) / 2 * math.log(candidate.error + 1e-300) + candidate.cost
 
     def aimed_at(self, y: Vector, root_weights: Vector) -> "Sample":
         """The same rows with another target for linear algebra."""

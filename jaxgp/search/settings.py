@@ -100,14 +100,16 @@ class Settings:
     # Evolution
     slope_share: float = 0.3
     """How much of the front's own slope a parent's cost counts for."""
-    generations: int = 24
+    generations: int = 16
     """In an episode on `exact_rows`."""
-    noisy_generations: int = 16
     trial_generations: int = 5
     trial_gain: float = 0.75
     """The opening ends once so many generations leave more than this share of the error on all rows."""
     near_share: float = 1e-3
     """It goes on regardless if what is left is no noise, and under this share of the variance."""
+    split_generations: int = 7
+    split_share: float = 1e-5
+    """After every so many generations, a leader that leaves less of the variance is split into parts."""
     parents: int = 4
     places: int = 6
     """Formulas that the archive keeps at each cost."""

@@ -63,7 +63,7 @@ class Subproblems(Stages):
         yield self.start(())
         yield from self.seed_laws()
         yield from self.seed_laws_with_outer_factors()
-        yield from (self.evolve(self._settings.short_law) for _ in range(self._settings.generations))
+        yield from (self.evolve(self.law_cost) for _ in range(self._settings.generations))
 
     def _seed_curve_of(self, similarity: Similarity) -> Found:
         sample, grammar, scale = self.sample, self._grammar, self.sample.values(similarity.outside)
@@ -86,7 +86,7 @@ class Subproblems(Stages):
             return []
         part._race(*ShortForms(part._kit, self._rng).best(), settings.form_heats)
         for _ in range(settings.form_generations):
-            part.evolve(settings.short_law)
+            part.evolve(part.law_cost)
         merits = {
             each: np.log(each.error) + settings.form_cost_weight * each.cost for each in part.archive.front
         }

@@ -87,7 +87,8 @@ def like_terms(sample: Sample, depth: int) -> Iterator[list[Candidate]]:
             sample, [add(*[part for part in parts if part.factors]) for parts in summands], *POLISH
         )
         yield [*itertools.chain(*found), *best.values(), *from_zero]
-        kept = sorted(best, key=lambda at: _score(sample, best[at]))[: None if count == 1 else FAMILIES]
+        kept = sorted(best, key=lambda at: sample.description_length(best[at], BEAM_EVIDENCE))
+        kept = kept if count == 1 else kept[:FAMILIES]
         families, leaders = [families[at] for at in kept], [best[at] for at in kept]
 
 
@@ -103,13 +104,9 @@ def _pursued(sample: Sample, dictionary: Dictionary, baseline: list[Term], count
 
 def best_unlike(sample: Sample, found: Sequence[Candidate], count: int) -> list[Candidate]:
     """The best for their cost, of which no two fit alike."""
-    ranked = sorted(found, key=lambda each: _score(sample, each))
+    ranked = sorted(found, key=lambda each: sample.description_length(each, BEAM_EVIDENCE))
     unlike = {round(math.log(each.error + 1e-300), 3): each for each in reversed(ranked)}
     return [each for each in ranked if each in unlike.values()][:count]
-
-
-def _score(sample: Sample, candidate: Candidate) -> float:
-    return min(len(sample.y), BEAM_EVIDENCE) / 2 * math.log(candidate.error + 1e-300) + candidate.cost
 
 
 def _fitted(
