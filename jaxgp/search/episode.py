@@ -19,7 +19,7 @@ from jaxgp.search.standing import Standing, Step, steps_of_doubt
 from jaxgp.search.subproblems import Subproblems
 from jaxgp.selection.criterion import Criterion
 from jaxgp.selection.grammar import Candidate
-from jaxgp.selection.prior import CURVE_COLUMNS
+from jaxgp.selection.prior import CURVE_COLUMNS, EMPIRICAL
 from jaxgp.selection.pruning import pruned
 
 NEARLY_EXACT = 1e10
@@ -48,7 +48,8 @@ class _Run:
         self._rng, self._best = np.random.default_rng([episode.seed, episode.number]), episode.standing.best
         self._solution, self._steps_left, self._is_plain = episode.standing.solution, math.inf, False
         self._tested: set[Candidate] = set()
-        self._generation = itertools.count(1)
+        self._unsplit = 0
+        """Generations since the last look for easier problems."""
 
     def steps(self) -> Iterator[Step]:
         for found in self._plan():
@@ -121,6 +122,7 @@ class _Run:
         yield from stages.seed_curves() if self._is_a_curve() else ()
         yield from self._evolve(2)
         self._is_plain |= self._sees_a_plain_law(plain)
+        yield from self._split() if len(stages.sample.focus) > 1 and not self._is_plain else ()
         yield from self._evolve_while_it_pays()
 
     def _start_afresh(self) -> Iterator[Found]:
@@ -144,6 +146,7 @@ class _Run:
         if self._best.is_noisy and number % 8 == 1 and not is_curve:
             yield from itertools.islice(stages.seed_laws(), self._settings.noisy_seeds)
         yield from stages.extend_curves() if self._best.is_noisy else stages.split()
+        yield from stages.seed_angles() if number == 1 and not self._solution else ()
         yield from self._evolve(generations // 2)
         yield from stages.peel() if number % 8 == 3 and not is_curve else ()
         yield from self._evolve(generations // 2, self._settings.long_law)
@@ -153,6 +156,7 @@ class _Run:
         yield self._stages.start([self._best.leader, *[member.nodes for member in self._best.members]])
         yield from self._evolve(self._settings.generations // 4)
         yield from self._stages.split(self._best.leader)
+        yield from self._stages.reduce(self._best.leader)
         yield from self._evolve(self._settings.generations)
 
     def _fit_measurements(self) -> Iterator[Found]:
@@ -168,17 +172,20 @@ class _Run:
         for _ in range(math.ceil(self._stages.pace * generations)):
             cap = most_cost or self._stages.law_cost
             yield self._stages.evolve(min(cap, self._solution.cost) if self._solution else cap)
-            yield from () if next(self._generation) % self._settings.split_generations else self._split()
+            self._unsplit += 1
+            yield from self._split() if self._unsplit >= self._settings.split_generations else ()
 
     def _split(self) -> Iterator[Found]:
-        """Where the leader is an approximant, short forms for its parts pay better than more edits."""
-        criterion, settings, solution = self._criterion, self._settings, self._solution
+        """An approximant shows how the problem splits, and the easier problems pay better than more edits."""
+        criterion, settings, stages, solution = self._criterion, self._settings, self._stages, self._solution
+        self._unsplit = 0
         if self._best.is_noisy or (solution and solution.cost <= settings.short_law):
             return
-        leader = self._leader().nodes
-        is_close = criterion.error(leader) < settings.split_share * criterion.total_error
-        if (is_close or len(self._stages.sample.focus) == 1) and not is_held_up_by_noise(criterion, leader, settings):
-            yield from self._stages.split(leader)
+        leader = self._leader()
+        is_noisy = is_held_up_by_noise(criterion, leader.nodes, settings)
+        is_close = criterion.error(leader.nodes) < settings.split_share * criterion.total_error
+        yield from stages.split(leader.nodes) if (is_close or len(stages.sample.focus) == 1) and not is_noisy else ()
+        yield from stages.reduce(leader.nodes) if leader.cost > EMPIRICAL[0] or not is_noisy else ()
 
     def _evolve_while_it_pays(self) -> Iterator[Found]:
         """On measurements, the error on all rows soon stops falling, and other episodes do better."""

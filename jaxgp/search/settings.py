@@ -89,6 +89,9 @@ class Settings:
     form_generations: int = 2
     form_cost_weight: float = 0.4
     """By how much, as a logarithm, a form that costs one more must leave a smaller error."""
+    reduced_generations: int = 5
+    angle_columns: int = 3
+    """Among no more columns than this, each is tried as an angle."""
     recombined: int = 60
     sums: Pursuit = Pursuit(7, 4)
     inner_sums: Pursuit = Pursuit(4, 3)

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from jaxgp.formulas.algebra.rewriting import expanded, subterms
+import numpy as np
+
+from jaxgp.formulas.algebra.rewriting import columns_in, expanded, subterms
 from jaxgp.formulas.algebra.terms import ONE, Term
 from jaxgp.formulas.nodes import Nodes
 from jaxgp.search.archive import ParetoArchive
@@ -15,6 +17,7 @@ from jaxgp.search.seeds.skeletons import skeletons
 from jaxgp.search.seeds.transforms import LOGARITHM, PLAIN, POWERS, SQUARE, TRANSFORMS, Target, targets
 from jaxgp.search.settings import Pursuit
 from jaxgp.selection.grammar import Candidate
+from jaxgp.selection.prior import ANGLE_RANGES
 
 
 class Stages(Evolution):
@@ -44,6 +47,15 @@ class Stages(Evolution):
             yield self._admit(sums.quadratic_roots(target, self._library.products))
         yield self._admit(skeletons(sample, self._rng))
         yield self._admit(power_laws.products_of_factors(sample, self._library.fine_factors))
+
+    def seed_angles(self) -> Iterator[Found]:
+        """Polynomials and their ratios again, with each column in turn as an angle in radians."""
+        outside = power_laws.plain_powers(sample := self._linear)
+        inside = [column for column in sample.focus if column not in columns_in(outside)]
+        for angle in inside if len(inside) <= self._settings.angle_columns else ():
+            if ANGLE_RANGES[0] < np.ptp(sample.X[:, angle]) < ANGLE_RANGES[1]:
+                found = polynomials.polynomials(sample, POWERS, outside, angle)
+                yield self._admit(found + polynomials.rationals(sample, TRANSFORMS, outside, angle))
 
     def seed_long_sums(self) -> Iterator[Found]:
         """For measured data, where many small effects add up."""

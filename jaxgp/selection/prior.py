@@ -160,6 +160,8 @@ class Atom(NamedTuple):
     """For an atom that means something only in natural units: a quantity, and the range of its size."""
 
 
+ANGLE_RANGES = (0.3, 30)
+"""How widely a column may vary, to be taken for an angle in radians."""
 COLUMN_POWERS = {
     1: 1.0,
     -1: 1.05,

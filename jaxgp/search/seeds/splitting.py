@@ -5,10 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxgp.fitting.linear import Vector, safe_log, solve
-from jaxgp.formulas.algebra.arithmetic import multiply, power
-from jaxgp.formulas.algebra.terms import Term
 from jaxgp.formulas.evaluation import Linearization, linearize
-from jaxgp.formulas.nodes import Exact, Nodes, columns_of
+from jaxgp.formulas.nodes import Nodes, columns_of
 from jaxgp.search.sample import Sample
 
 LEAST_SAVING = 8
@@ -18,19 +16,8 @@ LEAST_NODES = 17
 MOST_PARTS = 2
 OFF_ONE_QUANTITY = 1e-3
 """The share of a curve's squared gradient that may point away from that of its quantity."""
-STEADY_ROWS = 0.8
-"""The share of rows whose elasticities are used. Near a zero or a pole they are huge."""
-OFF_ONE_LINE, OFF_ROUND = 0.1, 0.12
-"""How far elasticities may stray from one direction, as a share; and exponents from round numbers."""
 POLE = 25
 """How many times further above a power law than nine rows in ten one must lie, to suggest a pole."""
-
-
-class Similarity(NamedTuple):
-    """`outside * f(group)` for two products of powers, the form that dimensional analysis gives a law."""
-
-    outside: Term
-    group: Term
 
 
 class Part(NamedTuple):
@@ -57,38 +44,10 @@ def long_parts(sample: Sample, nodes: Nodes) -> list[Part]:
     ]
 
 
-def similarities(sample: Sample, nodes: Nodes, rng: np.random.Generator) -> list[Similarity]:
-    """Such a law's elasticities, the slopes of `log y` along each `log x`, vary along one line only."""
-    formula, columns = linearize(nodes, sample.X), columns_of(nodes)
-    if len(columns) < 2:
-        return []
-    lines = formula.slopes_along_logs()
-    slopes = np.nan_to_num(np.array([lines[column] for column in columns]) / formula.prediction).T
-    slopes = slopes[np.argsort(np.abs(slopes).max(axis=1))[: int(STEADY_ROWS * len(slopes))]].clip(-1e3, 1e3)
-    mean = slopes.mean(axis=0)
-    _, spreads, (line, *_) = np.linalg.svd(slopes - mean, full_matrices=False)
-    inside = np.flatnonzero(np.abs(line) > OFF_ROUND * np.abs(line).max())
-    line *= rng.choice([-1, 1]) / np.abs(line[inside]).min()
-    if not (spreads[1:].sum() < OFF_ONE_LINE * spreads[0] and _are_round(line)):
-        return []
-
-    def product(exponents: np.ndarray) -> Term:
-        bases = [sample.grammar.columns[column] for column in columns]
-        return multiply(*map(power, bases, map(Exact, (2 * exponents).round() / 2)))
-
-    # Any power of the group could stand outside. The plainest choices leave one of its columns out.
-    outsides = [product(rest) for at in inside if _are_round(rest := mean - line * mean[at] / line[at])]
-    return [Similarity(each, product(line)) for each in {o.shape: o for o in outsides}.values()]
-
-
 def has_poles(X: np.ndarray, y: Vector) -> bool:
     lines = np.vstack([np.ones(len(y)), safe_log(X.T)])
     left = safe_log(y) - solve(lines, safe_log(y))[0] @ lines
     return bool(y.all() and left.max() - np.quantile(left, 0.9) > np.log(POLE))
-
-
-def _are_round(exponents: np.ndarray) -> bool:
-    return bool(np.abs(exponents - (2 * exponents).round() / 2).max() < OFF_ROUND)
 
 
 def _curves(formula: Linearization, X: np.ndarray) -> list[tuple[int, Nodes]]:
