@@ -71,6 +71,10 @@ class ParetoArchive:
         order = np.argsort(self.margins(*self._figures()), kind="stable")
         return [self.members[at] for at in order[: max(count, len(self.front))]]
 
+    def best_for_their_cost(self, count: int) -> list[Candidate]:
+        weight = self._settings.form_cost_weight
+        return sorted(self.front, key=lambda each: math.log(each.error) + weight * each.cost)[:count]
+
     def parents(self, count: int, most_cost: float, rng: np.random.Generator) -> list[Candidate]:
         """Each the best under a random cap on cost, where every earlier turn counts against it.
 
@@ -105,6 +109,12 @@ class Plateau(ParetoArchive):
     def most_promising(self, costs: Figures, errors: Figures, count: int) -> np.ndarray:
         order, _ = self._unlike(costs, errors)
         return order[np.argsort(self._lengths(costs[order], errors[order]), kind="stable")[:count]]
+
+    def nearest_the_front(self, count: int) -> list[Candidate]:
+        return [*self.best_for_their_cost(count // 2), *self.front]
+
+    def best_for_their_cost(self, count: int) -> list[Candidate]:
+        return [self.members[at] for at in np.argsort(self._lengths(*self._figures()), kind="stable")[:count]]
 
     def parents(self, count: int, most_cost: float, rng: np.random.Generator) -> list[Candidate]:
         visits = np.array([self._visits[member.form] for member in self.members])

@@ -10,7 +10,7 @@ from jaxtyping import Float, Int
 from jaxgp.evolution.splicing import gene_hashes
 from jaxgp.formulas.algebra.rewriting import thawed
 from jaxgp.formulas.algebra.terms import Term
-from jaxgp.formulas.nodes import Nodes
+from jaxgp.formulas.nodes import Nodes, fitted_numbers
 from jaxgp.genomes.packing import CAPACITY
 from jaxgp.genomes.population import Population
 from jaxgp.problem.noise import rounding_error
@@ -45,6 +45,7 @@ class Evolution:
         self._library = Library(
             sample, lambda: [sample.grammar.read(each.nodes) for each in archive.front], rng
         )
+        self._surcharge = self._settings.plateau_number_cost * sample.is_distilled
         self._tries, self._edited = collections.Counter[int](), set[int]()
 
     @property
@@ -62,6 +63,7 @@ class Evolution:
         """One generation: edit a few parents in every way, and race the children."""
         settings, rng = self._settings, self._rng
         parents = self.archive.parents(max(2, round(settings.parents * self.pace)), most_cost, rng)
+        parents = [each._replace(cost=each.cost - self._surcharge * fitted_numbers(each.nodes)) for each in parents]
         generation = Generation(self._kit, parents, rng)
         fresh = [at for at, parent in enumerate(parents) if parent.form not in self._edited]
         self._edited.update(parent.form for parent in parents)
@@ -118,6 +120,7 @@ class Evolution:
         self, population: Population, costs: Float[np.ndarray, " formulas"], heats: Sequence[Heat]
     ) -> Found:
         """A few steps of fitting for all, more for those nearest the front, and a place for the best."""
+        costs = costs + self._surcharge * (population.tokens == CONSTANT).sum(axis=1)
         for steps, tolerance, count in heats:
             if not len(population):
                 return []
@@ -130,5 +133,7 @@ class Evolution:
         if self._is_measured:
             risks = [self._criterion.risk(each.nodes, self.sample.objective) for each in found]
             found = [each._replace(error=each.error * risk) for each, risk in zip(found, risks, strict=True)]
+        if self._surcharge:
+            found = [each._replace(cost=each.cost + self._surcharge * fitted_numbers(each.nodes)) for each in found]
         self.archive.add(found)
         return found

@@ -78,6 +78,8 @@ class Settings:
     peeled_sites: int = 2
     drawn_forms: tuple[int, ...] = (600, 6000, 20_000)
     """Short forms of one operator, two and so on."""
+    natural_forms: tuple[int, ...] = (100, 1000, 6000, 16_000, 16_000)
+    """The same with no number to fit."""
     lone_forms: int = 1500
     """How many of them are fitted as they are."""
     linked_forms: int = 12_000
@@ -125,6 +127,8 @@ class Settings:
     """In floors: how far the law may lie from a look-alike that has fitted some noise."""
     plateau_steepness: float = 2.5
     """The cost that each e-fold of error above that counts for."""
+    plateau_number_cost: float = 3
+    """What a fitted number costs there besides, as the criterion charges for its digits too."""
     visit_penalty: float = 4.0
     plateau_visit_penalty: float = 10
     """The cost that each earlier turn as a parent counts for."""

@@ -12,6 +12,7 @@ from jaxgp.formulas.algebra.terms import MINUS, Term
 from jaxgp.formulas.evaluation import values_of
 from jaxgp.formulas.nodes import Nodes, columns_of, substituted
 from jaxgp.problem.noise import relative_noise
+from jaxgp.search.dictionaries.forms import natural_forms, random_forms
 from jaxgp.search.edits.sites import regrouped
 from jaxgp.search.evolving import Found
 from jaxgp.search.sample import Sample
@@ -19,6 +20,7 @@ from jaxgp.search.seeds.short_forms import ShortForms
 from jaxgp.search.seeds.similarity import Similarity, similarities
 from jaxgp.search.seeds.splitting import MOST_PARTS, long_parts
 from jaxgp.search.stages import Stages
+from jaxgp.selection import prior
 
 PUT_BACK = 4
 """Formulas from each easier problem."""
@@ -118,10 +120,8 @@ class Subproblems(Stages):
         part, settings = self._on(sample), self._settings
         if not part._carry_over([(float(sample.objective.weights @ sample.y),)]):
             return []
-        part._race(*ShortForms(part._kit, self._rng).best(), settings.form_heats)
+        for grow, links in [(random_forms, prior.LINKS), (natural_forms, prior.NATURAL_LINKS)][: 1 + sample.is_distilled]:
+            part._race(*ShortForms(part._kit, grow, links, self._rng).best(), settings.form_heats)
         for _ in range(settings.form_generations):
             part.evolve(part.law_cost)
-        merits = {
-            each: np.log(each.error) + settings.form_cost_weight * each.cost for each in part.archive.front
-        }
-        return [each.nodes for each in sorted(merits, key=merits.__getitem__)[:PUT_BACK]]
+        return [each.nodes for each in part.archive.best_for_their_cost(PUT_BACK)]

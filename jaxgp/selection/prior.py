@@ -130,6 +130,11 @@ PAIRINGS = {"u*v": 2, "u/v": 1, "u + a*v": 2.0}
 """The same for two parts that are drawn together."""
 LINKS = {"a*u + d": 0.0, "a*u + b*v + d": 3, "a*u*v + d": 1, "(a*u + b)*v": 1, "a*u/v + d": 0.5, "(a*u + b)/v": 0.5}
 """The same for the two parts of a whole formula, whose numbers a linear solve finds. The first has one."""
+NATURAL_SHAPES = dict.fromkeys(["z**2", "1/z", "sqrt(z)", "1 + z", "1 - z", "exp(z)", "exp(-z)"], 1.0)
+NATURAL_SHAPES |= dict.fromkeys(["log(z)", "sin(z)", "cos(z)", "1 + 2*z"], 0.5)
+NATURAL_JOINS = {"u*v": 2, "u/v": 3, "u + v": 1, "u - v": 1.0}
+NATURAL_LINKS = {"a*u": 0.0, "a*u*v": 2, "a*u/v": 2, "a*u + b*v": 1.0}
+"""Shapes and joins for a quantity that has no unit, and so needs no fitted number."""
 MODULATIONS = {
     "u*(1 + a*v)": 3,
     "u/(1 - a*v)": 3,

@@ -5,6 +5,7 @@ outermost steps need no drawing: a transform of the target undoes the last, and 
 of pairs of forms for the one before.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -14,11 +15,10 @@ from jaxgp.evolution.splicing import GenePool, Slices
 from jaxgp.fitting.linear import Lines, orthonormal_each, outside, solve_each
 from jaxgp.genomes.population import Population
 from jaxgp.search.dictionaries.dictionary import Dictionary, Queries
-from jaxgp.search.dictionaries.forms import random_forms
+from jaxgp.search.dictionaries.forms import Forms
 from jaxgp.search.edits.kit import Kit
 from jaxgp.search.edits.parts import Indices, Menu, Parts
 from jaxgp.search.seeds.transforms import TRANSFORMS, Target, targets
-from jaxgp.selection import prior
 
 ROWS = 24
 """Enough to tell which of a form's random numbers make the best start."""
@@ -41,17 +41,17 @@ class _Questions(NamedTuple):
 
 
 class ShortForms:
-    def __init__(self, kit: Kit, rng: np.random.Generator) -> None:
+    def __init__(self, kit: Kit, grow: Callable[..., Forms], links: dict[str, float], rng: np.random.Generator) -> None:
         self._kit, self._pool, self._settings = kit, GenePool(kit.like), kit.sample.settings
         sample, grammar = kit.sample, kit.sample.grammar
         order = np.argsort(sample.X[:, sample.focus[0]])
         rows = order[np.linspace(0, len(order) - 1, ROWS).astype(int)]
         columns = Parts(self._pool.add([(at,) for at in sample.focus]), sample.X[rows].T[sample.focus])
-        self._forms = random_forms(kit, self._pool, columns, rng)
+        self._forms = grow(kit, self._pool, columns, rng)
         aims = [aim.on(rows) for aim in targets(sample, TRANSFORMS)]
         inverses = [grammar.spell(aim.finish(grammar.columns[0])) for aim in aims]
         self._inverses = Menu(grammar, zip(inverses, [PLAIN_ODDS, *[1] * len(aims[1:])], strict=True))
-        self._links = Menu.of(grammar, prior.LINKS, "uvabd")
+        self._links = Menu.of(grammar, links, "uvabd")
         self._questions = self._drawn_questions(aims, rng)
 
     def best(self) -> tuple[Population, Float[np.ndarray, " formulas"]]:
