@@ -184,7 +184,9 @@ class _Run:
         leader = self._leader()
         is_noisy = is_held_up_by_noise(criterion, leader.nodes, settings)
         is_close = criterion.error(leader.nodes) < settings.split_share * criterion.total_error
-        yield from stages.split(leader.nodes) if (is_close or len(stages.sample.focus) == 1) and not is_noisy else ()
+        yield from (
+            stages.split(leader.nodes) if (is_close or len(stages.sample.focus) == 1) and not is_noisy else ()
+        )
         yield from stages.reduce(leader.nodes) if leader.cost > EMPIRICAL[0] or not is_noisy else ()
 
     def _evolve_while_it_pays(self) -> Iterator[Found]:

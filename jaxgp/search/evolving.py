@@ -5,19 +5,19 @@ import functools
 from collections.abc import Sequence
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
 from jaxgp.evolution.splicing import gene_hashes
 from jaxgp.formulas.algebra.rewriting import thawed
 from jaxgp.formulas.algebra.terms import Term
-from jaxgp.formulas.nodes import Nodes, fitted_numbers
+from jaxgp.formulas.nodes import Nodes
 from jaxgp.genomes.packing import CAPACITY
 from jaxgp.genomes.population import Population
 from jaxgp.problem.noise import rounding_error
 from jaxgp.search.archive import ParetoArchive, Plateau
 from jaxgp.search.dictionaries.library import Library
 from jaxgp.search.edits.blind import blind_edits
-from jaxgp.search.edits.generation import Edits, Generation
+from jaxgp.search.edits.generation import Generation
 from jaxgp.search.edits.guided import guided_edits, plain_edits, shortening_edits
 from jaxgp.search.edits.kit import Kit
 from jaxgp.search.sample import Sample
@@ -45,7 +45,6 @@ class Evolution:
         self._library = Library(
             sample, lambda: [sample.grammar.read(each.nodes) for each in archive.front], rng
         )
-        self._surcharge = self._settings.plateau_number_cost * sample.is_distilled
         self._tries, self._edited = collections.Counter[int](), set[int]()
 
     @property
@@ -55,7 +54,7 @@ class Evolution:
 
     @property
     def law_cost(self) -> float:
-        """A cap on parents, where a law is sought. Past the shortest description, the front only fits noise."""
+        """A cap on parents, for a law. Past the shortest description, the front only fits noise."""
         shortest = min(self.archive.front, key=self.sample.description_length)
         return min(self._settings.short_law, shortest.cost + self._settings.past_the_shortest)
 
@@ -63,14 +62,15 @@ class Evolution:
         """One generation: edit a few parents in every way, and race the children."""
         settings, rng = self._settings, self._rng
         parents = self.archive.parents(max(2, round(settings.parents * self.pace)), most_cost, rng)
-        parents = [each._replace(cost=each.cost - self._surcharge * fitted_numbers(each.nodes)) for each in parents]
         generation = Generation(self._kit, parents, rng)
         fresh = [at for at, parent in enumerate(parents) if parent.form not in self._edited]
         self._edited.update(parent.form for parent in parents)
         guided = guided_edits(generation, settings.measured_discount**self._is_measured)
         edits = [*guided, *plain_edits(generation, fresh), *blind_edits(generation)]
         edits += shortening_edits(generation) if self.sample.is_distilled else []
-        found = self._breed(generation, edits, most_cost + settings.overshoot)
+        children, costs = generation.children(edits)
+        is_raced = self._is_worth_fitting(children) & (costs < most_cost + settings.overshoot)
+        found = self._race(children[is_raced], costs[is_raced], settings.heats)
         if rng.random() < settings.rewriting:
             term = self._grammar.read(parents[0].nodes)
             loosened = self._free_exponents.fitted(self._free_exponents.loosened(term, rng), 1)
@@ -88,12 +88,11 @@ class Evolution:
     def _free_exponents(self) -> FreeExponents:
         return FreeExponents(self.sample)
 
-    def _breed(self, generation: Generation, edits: Sequence[Edits], most_cost: float) -> Found:
-        children, costs = generation.children(edits)
-        is_new = (self._count_tries(children) <= self._settings.tries) & (costs < most_cost)
+    def _is_worth_fitting(self, children: Population) -> Bool[np.ndarray, " children"]:
         # A rare child with more numbers than formulas of its size tend to have would cost a compile.
-        is_new &= (children.tokens == CONSTANT).sum(axis=1) <= max(CAPACITY, self._grammar.max_size // 3 + 1)
-        return self._race(children[is_new], costs[is_new], self._settings.heats)
+        most_numbers = max(CAPACITY, self._grammar.max_size // 3 + 1)
+        is_new = self._count_tries(children) <= self._settings.tries
+        return is_new & ((children.tokens == CONSTANT).sum(axis=1) <= most_numbers)
 
     def _count_tries(self, population: Population) -> Int[np.ndarray, " formulas"]:
         """How often each genome has come up, whatever its fitted numbers."""
@@ -120,7 +119,6 @@ class Evolution:
         self, population: Population, costs: Float[np.ndarray, " formulas"], heats: Sequence[Heat]
     ) -> Found:
         """A few steps of fitting for all, more for those nearest the front, and a place for the best."""
-        costs = costs + self._surcharge * (population.tokens == CONSTANT).sum(axis=1)
         for steps, tolerance, count in heats:
             if not len(population):
                 return []
@@ -133,7 +131,5 @@ class Evolution:
         if self._is_measured:
             risks = [self._criterion.risk(each.nodes, self.sample.objective) for each in found]
             found = [each._replace(error=each.error * risk) for each, risk in zip(found, risks, strict=True)]
-        if self._surcharge:
-            found = [each._replace(cost=each.cost + self._surcharge * fitted_numbers(each.nodes)) for each in found]
         self.archive.add(found)
         return found

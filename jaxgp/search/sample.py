@@ -80,7 +80,7 @@ class Sample:
         values = values_of(leader, self.X)
         objective = self.objective.on(Rows(self.X, values, self.objective.weights))
         floor = self.objective.error(values) / evidence
-        return Sample(self.grammar, objective, self.focus, self.settings, floor)
+        return Sample(self.grammar.thrifty(), objective, self.focus, self.settings, floor)
 
     def near(self, nodes: Nodes) -> "Sample":
         """The view in which least squares stands for the loss, for formulas near this one."""

@@ -127,8 +127,6 @@ class Settings:
     """In floors: how far the law may lie from a look-alike that has fitted some noise."""
     plateau_steepness: float = 2.5
     """The cost that each e-fold of error above that counts for."""
-    plateau_number_cost: float = 3
-    """What a fitted number costs there besides, as the criterion charges for its digits too."""
     visit_penalty: float = 4.0
     plateau_visit_penalty: float = 10
     """The cost that each earlier turn as a parent counts for."""

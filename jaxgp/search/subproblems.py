@@ -41,26 +41,32 @@ class Subproblems(Stages):
             sample, restore = self._reduced(curves[at])
             yield self._admit(list(map(restore, self._short_forms(sample))))
         formulas = [best]
-        for place, inner, *aim in long_parts(self.sample, best) if len(curves) < MOST_PARTS else ():
+        for place, inner, target, roots in long_parts(self.sample, best) if len(curves) < MOST_PARTS else ():
             if inner:
-                sample, restore_part = self._in_terms_of([inner], *aim)
+                sample, restore_part = self._in_terms_of([inner], target, roots)
                 forms = list(map(restore_part, self._short_forms(sample)))
             else:
-                forms = self._short_forms(self.sample.with_target(*aim, columns_of(best[place])))
+                forms = self._short_forms(self.sample.with_target(target, roots, columns_of(best[place])))
             formulas = [
-                (*old[: place.start], *new, *old[place.stop :]) for old in formulas for new in [best[place], *forms]
+                (*old[: place.start], *new, *old[place.stop :])
+                for old in formulas
+                for new in [best[place], *forms]
             ]
             yield self._admit(list(map(self._grammar.read, formulas)))
 
     def reduce(self, nodes: Nodes) -> Iterator[Found]:
-        """Search anew in the fewer quantities that a formula seems to depend on, where seeds reach further."""
+        """Search anew in the few quantities that a formula seems to depend on. Seeds reach further there."""
         found = similarities(self.sample, nodes, self._rng) if self._can_split else []
         merging = [each for each in found if len(each.groups) > 1 and each.merges_columns]
         if merging and len(merging[0].groups) < self._fewest_groups:
             self._fewest_groups = len(merging[0].groups)
             sample, restore = self._reduced(merging[0])
             inner = self._on(sample)
-            stages = inner.seed_laws(), inner.seed_angles(), inner._generations(self._settings.reduced_generations)
+            stages = (
+                inner.seed_laws(),
+                inner.seed_angles(),
+                inner._generations(self._settings.reduced_generations),
+            )
             yield from self._put_back(inner, itertools.chain(*stages), restore)
 
     def invert(self) -> Iterator[Found]:
@@ -70,8 +76,14 @@ class Subproblems(Stages):
         y = 1 / self.sample.y
         weights = relative_noise(y, quantile=0.5).weights(y)
         inner = self._on(self.sample.with_target(y, np.sqrt(weights), self.sample.focus))
-        stages = inner.seed_laws(), inner.seed_laws_with_outer_factors(), inner._generations(self._settings.generations)
-        yield from self._put_back(inner, itertools.chain(*stages), lambda form: power(self._grammar.read(form), MINUS))
+        stages = (
+            inner.seed_laws(),
+            inner.seed_laws_with_outer_factors(),
+            inner._generations(self._settings.generations),
+        )
+        yield from self._put_back(
+            inner, itertools.chain(*stages), lambda form: power(self._grammar.read(form), MINUS)
+        )
 
     @property
     def _can_split(self) -> bool:
@@ -85,7 +97,9 @@ class Subproblems(Stages):
     def _generations(self, count: int) -> Iterator[Found]:
         return (self.evolve(self.law_cost) for _ in range(count))
 
-    def _put_back(self, inner: "Subproblems", stages: Iterator[Found], restore: Callable[[Nodes], Term]) -> Iterator[Found]:
+    def _put_back(
+        self, inner: "Subproblems", stages: Iterator[Found], restore: Callable[[Nodes], Term]
+    ) -> Iterator[Found]:
         """The best of an easier problem after each of its stages, until it is solved."""
         inner.start(())
         for _ in itertools.chain([[]], stages) if inner.archive.front else ():
@@ -101,7 +115,9 @@ class Subproblems(Stages):
         reduced, restore = self._in_terms_of(groups, sample.y / scale, sample.root_weights * scale)
         return reduced, lambda form: multiply(similarity.outside, grammar.read(restore(form)))
 
-    def _in_terms_of(self, quantities: list[Nodes], y: Vector, root_weights: Vector) -> tuple[Sample, Callable[[Nodes], Nodes]]:
+    def _in_terms_of(
+        self, quantities: list[Nodes], y: Vector, root_weights: Vector
+    ) -> tuple[Sample, Callable[[Nodes], Nodes]]:
         """A problem whose columns stand for some quantities, and from a formula in them to one in ours.
 
         The algebra trusts a column's sign, so each is stood for by a column of its own kind if one is free.
@@ -110,7 +126,13 @@ class Subproblems(Stages):
         meanings: dict[int, Nodes] = {}
         for quantity in quantities:
             values, free = values_of(quantity, self.sample.X), set(range(len(columns))) - set(meanings)
-            at = min(free, key=lambda at: (columns[at].is_positive != (values.min() >= 0), at not in columns_of(quantity)))
+            at = min(
+                free,
+                key=lambda at: (
+                    columns[at].is_positive != (values.min() >= 0),
+                    at not in columns_of(quantity),
+                ),
+            )
             X[:, at], meanings[at] = np.nan_to_num(values, posinf=0, neginf=0), quantity
         every = [meanings.get(at, (at,)) for at in range(len(columns))]
         sample = self.sample.with_target(y, root_weights, sorted(meanings), X)
@@ -120,8 +142,10 @@ class Subproblems(Stages):
         part, settings = self._on(sample), self._settings
         if not part._carry_over([(float(sample.objective.weights @ sample.y),)]):
             return []
-        for grow, links in [(random_forms, prior.LINKS), (natural_forms, prior.NATURAL_LINKS)][: 1 + sample.is_distilled]:
-            part._race(*ShortForms(part._kit, grow, links, self._rng).best(), settings.form_heats)
+        part._race(*ShortForms(part._kit, random_forms, prior.LINKS, self._rng).best(), settings.form_heats)
+        if sample.grammar.number_cost > prior.FITTED:
+            forms = ShortForms(part._kit, natural_forms, prior.NATURAL_LINKS, self._rng)
+            part._race(*forms.best(), settings.form_heats)
         for _ in range(settings.form_generations):
             part.evolve(part.law_cost)
         return [each.nodes for each in part.archive.best_for_their_cost(PUT_BACK)]

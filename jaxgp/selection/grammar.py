@@ -1,5 +1,6 @@
 """What a task's formulas may be made of, their simplest form, and what each costs."""
 
+import copy
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -36,6 +37,8 @@ class Candidate(NamedTuple):
 
 
 class Grammar:
+    number_cost = prior.FITTED
+
     def __init__(self, task: Task) -> None:
         self.operators, self.own = task.operators, own_among(task.operators)
         self.max_size, self.rules, self.units = task.max_size, task.rules, task.rules.units
@@ -67,6 +70,12 @@ class Grammar:
                 nodes[at : at + 3] = [len(self.columns) + nodes[at + 1]]  # type: ignore[operator]
         return factored(from_nodes(nodes, self._meanings))
 
+    def thrifty(self) -> "Grammar":
+        """The same, where a fitted number also pays for its digits. So forms that need few come first."""
+        grammar = copy.copy(self)
+        grammar.number_cost = prior.FITTED + prior.DIGITS
+        return grammar
+
     def shifts_in(self, nodes: Sequence[Node]) -> list[int]:
         """Where three nodes say `column - origin`."""
         return [
@@ -97,7 +106,8 @@ class Grammar:
         """In nats. `nodes` is how the term is spelled, if not in the usual way."""
         nodes = nodes or self.spell(term)
         linear = sum(isinstance(part.lone_base, Column) and bool(part.numbers) for part in term.summands)
-        cost = sum(map(node_cost, nodes)) - prior.LINEAR_DISCOUNT * max(linear - 1, 0)
+        cost = sum(node_cost(node, self.number_cost) for node in nodes)
+        cost -= prior.LINEAR_DISCOUNT * max(linear - 1, 0)
         cost += sum(
             prior.ORIGIN - node_cost(_MINUS) - node_cost(nodes[at + 2]) for at in self.shifts_in(nodes)
         )
@@ -170,19 +180,19 @@ class Grammar:
             for (base, e), part in powers.items()
             if isinstance(base, Column) and e > 1 and (base, e - 1) in powers
         ]
-        prices = [self.cost(part) - prior.FITTED * len(part.numbers) for part in repeats]
+        prices = [self.cost(part) - self.number_cost * len(part.numbers) for part in repeats]
         return sum(max(price + node_cost(_MINUS) - prior.LIKE_TERM, 0) for price in prices)
 
     def _obeys(self, nodes: Sequence[Node], is_whole: bool) -> bool:
         return 0 < self.rules.complexity(nodes) <= self.max_size and self.rules.allow(nodes, is_whole)
 
 
-def node_cost(node: Node) -> float:
+def node_cost(node: Node, number_cost: float = prior.FITTED) -> float:
     if isinstance(node, Operator):
         return prior.OWN_OPERATOR if node.recipe else prior.OPERATORS.get(node.name, prior.RARE_OPERATOR)
     if isinstance(node, Exact):
         return prior.NUMBERS.get(node, prior.RARE_NUMBER)
-    return prior.COLUMN if isinstance(node, int) else prior.FITTED
+    return prior.COLUMN if isinstance(node, int) else number_cost
 
 
 def _origin(least: float, greatest: float) -> float:

@@ -10,6 +10,8 @@ from typing import NamedTuple
 # What a node costs
 
 COLUMN, FITTED = 1.3, 2.2
+DIGITS = 3.0
+"""About what the digits of a fitted number add, for a search that does not count them."""
 OPERATORS = {"+": 0.7, "-": 0.7, "*": 0.6, "/": 0.7, "neg": 0.2, "square": 1.2, "sqrt": 1.6, "pow": 1.5}
 OPERATORS |= {"exp": 2.2, "log": 2.5, "sin": 3.0, "cos": 3.0, "abs": 2.6, "tanh": 3.5, "maximum": 2.6}
 RARE_OPERATOR = 4.0
@@ -128,7 +130,14 @@ JOINS = {"u*v": 3, "u/v": 3, "v/u": 1, "v": 3, "u + v": 0.3, "u - v": 0.3, "u**v
 """How a part `u` may take in another, and how often."""
 PAIRINGS = {"u*v": 2, "u/v": 1, "u + a*v": 2.0}
 """The same for two parts that are drawn together."""
-LINKS = {"a*u + d": 0.0, "a*u + b*v + d": 3, "a*u*v + d": 1, "(a*u + b)*v": 1, "a*u/v + d": 0.5, "(a*u + b)/v": 0.5}
+LINKS = {
+    "a*u + d": 0.0,
+    "a*u + b*v + d": 3,
+    "a*u*v + d": 1,
+    "(a*u + b)*v": 1,
+    "a*u/v + d": 0.5,
+    "(a*u + b)/v": 0.5,
+}
 """The same for the two parts of a whole formula, whose numbers a linear solve finds. The first has one."""
 NATURAL_SHAPES = dict.fromkeys(["z**2", "1/z", "sqrt(z)", "1 + z", "1 - z", "exp(z)", "exp(-z)"], 1.0)
 NATURAL_SHAPES |= dict.fromkeys(["log(z)", "sin(z)", "cos(z)", "1 + 2*z"], 0.5)

@@ -79,10 +79,14 @@ class Matcher:
         self, weights: Any, aims: Any, lines: Any, count: int, cost_weight: Any, reach: int
     ) -> Any:
         blocks = [slice(first, first + FITS) for first in range(0, len(aims), FITS)]
-        found = [self._on_a_block(weights[at], aims[at], lines[at], count, cost_weight, reach) for at in blocks]
+        found = [
+            self._on_a_block(weights[at], aims[at], lines[at], count, cost_weight, reach) for at in blocks
+        ]
         return map(np.concatenate, zip(*found, strict=True))
 
-    def _on_a_block(self, weights: Any, aims: Any, lines: Any, count: int, cost_weight: Any, reach: int) -> Any:
+    def _on_a_block(
+        self, weights: Any, aims: Any, lines: Any, count: int, cost_weight: Any, reach: int
+    ) -> Any:
         is_real = lines.any(axis=2)
         order = np.argsort(sizes := is_real.sum(axis=1), kind="stable")
         runs = tuple((len(list(run)), size) for size, run in itertools.groupby(sizes[order].tolist()))

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from jaxgp.fitting.linear import eliminate, orthonormal
+from jaxgp.fitting.linear import directions, eliminate, orthonormal, solve_each
 from jaxgp.search.dictionaries.dictionary import Dictionary
 from jaxgp.search.dictionaries.pairs import closing_pairs
 from jaxgp.search.dictionaries.pursuit import pursue
@@ -45,3 +45,19 @@ def test_a_basis_has_the_rank_of_its_lines_whatever_their_units():
     basis = orthonormal(np.array([1e-40 * a, 1e30 * b, a + b, 0 * a]))
     np.testing.assert_allclose(basis @ basis.T, np.eye(2), atol=1e-9)
     np.testing.assert_allclose(basis.T @ (basis @ a), a, atol=1e-9)
+
+
+def test_many_small_solves_agree_with_numpy_one_by_one():
+    rng = np.random.default_rng(0)
+    stacks, targets = rng.normal(size=(5, 3, 24)) * [[1e-6], [1], [1e6]], rng.normal(size=(5, 24))
+    stacks[0, 1] = 0
+    for stack, target, mix, error in zip(stacks, targets, *solve_each(stacks, targets), strict=True):
+        fitted = stack.T @ np.linalg.lstsq(stack.T, target, rcond=1e-14)[0]
+        np.testing.assert_allclose(mix @ stack, fitted, atol=1e-3)
+        np.testing.assert_allclose(error, np.sum((target - fitted) ** 2), rtol=1e-6)
+
+
+def test_lines_share_a_direction_only_with_their_multiples():
+    lines = np.random.default_rng(0).normal(size=(50, 24))
+    np.testing.assert_array_equal(directions(lines), directions(-3e5 * lines))
+    assert len(set(directions(lines))) == 50

@@ -25,7 +25,10 @@ class Forms(NamedTuple):
 
 def random_forms(kit: Kit, pool: GenePool, columns: Parts, rng: np.random.Generator) -> Forms:
     """With numbers to be fitted, each drawn to suit its place."""
-    bend, join = functools.partial(kit.shaper.shaped, pool, rng=rng), functools.partial(kit.paired, pool, rng=rng)
+    bend, join = (
+        functools.partial(kit.shaper.shaped, pool, rng=rng),
+        functools.partial(kit.paired, pool, rng=rng),
+    )
     return _grown(columns, bend, join, kit.sample.settings.drawn_forms, rng)
 
 
@@ -55,7 +58,9 @@ def _grown(
         shapes = int(BENT * count)
         drawn = [bend(forms.parts, rng.choice(forms.by_size[size], shapes))]
         for left in range(size + 1):
-            u, v = (rng.choice(forms.by_size[at], (count - shapes) // (size + 1)) for at in (left, size - left))
+            u, v = (
+                rng.choice(forms.by_size[at], (count - shapes) // (size + 1)) for at in (left, size - left)
+            )
             drawn.append(join(forms.parts.take(u), forms.parts.take(v)))
         forms = _extended(forms, Parts.together(*drawn))
     return forms
@@ -65,7 +70,9 @@ def _extended(forms: Forms, drawn: Parts) -> Forms:
     """With the draws of one more size, each in the shortest spelling that has come up."""
     spans = np.ptp(drawn.values, axis=1)
     varied = np.flatnonzero((spans > 1e-9 * np.abs(drawn.values[:, 0])) & (spans < np.inf))
-    parts = Parts.together(forms.parts, drawn.take(varied[np.argsort(drawn.slices[varied, 1], kind="stable")]))
+    parts = Parts.together(
+        forms.parts, drawn.take(varied[np.argsort(drawn.slices[varied, 1], kind="stable")])
+    )
     _, firsts, kinds = np.unique(directions(parts.values), return_index=True, return_inverse=True)
     kept = np.sort(firsts)
     places = np.searchsorted(kept, firsts[kinds[len(forms.parts.values) :]])

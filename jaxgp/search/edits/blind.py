@@ -3,7 +3,7 @@
 import numpy as np
 
 from jaxgp.formulas.nodes import Exact
-from jaxgp.search.edits.generation import FREE_NUMBER, Edits, Generation
+from jaxgp.search.edits.generation import Edits, Generation
 from jaxgp.selection.pruning import prunings
 
 FROM_STOCK = 0.6
@@ -28,7 +28,7 @@ def _pruned(generation: Generation) -> Edits:
     cuts, subtrees = np.array([site for site, _ in found]), [new for _, new in found]
     is_number = np.array([type(new[0]) is Exact or float in map(type, new[:2]) for new in subtrees])
     is_merged = is_number & (sites.has_scale | sites.has_offset)[cuts]
-    return Edits(cuts, generation.pool.add(subtrees), FREE_NUMBER * is_merged)
+    return Edits(cuts, generation.pool.add(subtrees), generation.kit.factor_cost * is_merged)
 
 
 def _joined(generation: Generation) -> Edits:

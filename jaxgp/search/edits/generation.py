@@ -12,10 +12,8 @@ from jaxgp.genomes.population import Population
 from jaxgp.search.edits.kit import Kit
 from jaxgp.search.edits.parts import Indices, Parts
 from jaxgp.search.edits.sites import Sites
-from jaxgp.selection import prior
 from jaxgp.selection.grammar import Candidate
 
-FREE_NUMBER = prior.FITTED + prior.OPERATORS["*"]
 FEWEST_SHAPES = 300
 SLACK = 12
 """Nodes by which a child may exceed `max_size`, since the algebra may yet shorten it."""
@@ -65,7 +63,7 @@ class Generation:
         numbers = self.pool.add_numbers(a[kept]), self.pool.add_numbers((aim - a * mean)[kept])
         merged = 1.0 * sites.has_scale[cuts] * kit.can_scale + (is_shifted & sites.has_offset[cuts])
         subtrees = kit.placings.fill(self.pool, chosen, parts.slices[kept], *numbers)
-        return Edits(cuts[kept], subtrees, FREE_NUMBER * merged[kept])
+        return Edits(cuts[kept], subtrees, kit.factor_cost * merged[kept])
 
     def children(self, edits: Sequence[Edits]) -> tuple[Population, Float[np.ndarray, " children"]]:
         """The edited parents, and what each will cost, roughly."""

@@ -19,7 +19,8 @@ class Kit:
         self.sample, self.library, grammar = sample, library, sample.grammar
         self.like = grammar.pack([(0,)])
         operators = map(node_cost, self.like.encoding.operators)
-        self.token_costs = np.array([prior.FITTED, prior.NUMBERS[2], *operators, prior.COLUMN])
+        self.token_costs = np.array([grammar.number_cost, prior.NUMBERS[2], *operators, prior.COLUMN])
+        self.factor_cost = grammar.number_cost + prior.OPERATORS["*"]
         binary = [op for op in grammar.operators if op.arity == 2 and op.name.isalpha() and op.name != "pow"]
         self.joins = Menu.of(grammar, prior.JOINS | {f"{op}(u, v)": 1.0 for op in binary}, "uv")
         self.shaper, self.modulations = Shaper(grammar), Menu.of(grammar, prior.MODULATIONS, "uva")

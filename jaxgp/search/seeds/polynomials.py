@@ -20,7 +20,9 @@ from jaxgp_kernels.operators import OPERATORS
 HIGHEST_DEGREE, MOST_MONOMIALS = 10, 130
 
 
-def polynomials(sample: Sample, transforms: Sequence[Transform], outside: Term, angle: int | None = None) -> list[Term]:
+def polynomials(
+    sample: Sample, transforms: Sequence[Transform], outside: Term, angle: int | None = None
+) -> list[Term]:
     """`outside * inverse(P)`, for a polynomial in the other columns, or in them and their inverses."""
     terms = []
     for inverses in (False, True):
@@ -31,7 +33,9 @@ def polynomials(sample: Sample, transforms: Sequence[Transform], outside: Term, 
     return list(map(factored, terms))
 
 
-def rationals(sample: Sample, transforms: Sequence[Transform], outside: Term, angle: int | None = None) -> list[Term]:
+def rationals(
+    sample: Sample, transforms: Sequence[Transform], outside: Term, angle: int | None = None
+) -> list[Term]:
     """`outside * inverse(P / Q)` for polynomials of rising degree, by solving `y * Q = P`."""
     parts, lines = _monomials(sample, outside, min(len(sample.y) // 3, MOST_MONOMIALS // 2), False, angle)
     degrees = [sum(exponent for _, exponent in part.factors) for part in parts]

@@ -41,7 +41,9 @@ class _Questions(NamedTuple):
 
 
 class ShortForms:
-    def __init__(self, kit: Kit, grow: Callable[..., Forms], links: dict[str, float], rng: np.random.Generator) -> None:
+    def __init__(
+        self, kit: Kit, grow: Callable[..., Forms], links: dict[str, float], rng: np.random.Generator
+    ) -> None:
         self._kit, self._pool, self._settings = kit, GenePool(kit.like), kit.sample.settings
         sample, grammar = kit.sample, kit.sample.grammar
         order = np.argsort(sample.X[:, sample.focus[0]])

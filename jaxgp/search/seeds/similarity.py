@@ -44,7 +44,9 @@ def similarities(sample: Sample, nodes: Nodes, rng: np.random.Generator) -> list
     if not 0 < len(quantities) <= MOST_QUANTITIES:
         return []
     slopes = np.nan_to_num(np.array(list(quantities.values())) / formula.prediction).T
-    slopes = slopes[np.argsort(np.abs(slopes).max(axis=1))[: 1 + int(STEADY_ROWS * len(slopes))]].clip(-1e3, 1e3)
+    slopes = slopes[np.argsort(np.abs(slopes).max(axis=1))[: 1 + int(STEADY_ROWS * len(slopes))]].clip(
+        -1e3, 1e3
+    )
     mean = slopes.mean(axis=0)
     _, spreads, lines = np.linalg.svd(slopes - mean, full_matrices=False)
 
@@ -54,7 +56,9 @@ def similarities(sample: Sample, nodes: Nodes, rng: np.random.Generator) -> list
     found = []
     for rank in range(1, len(spreads) + 1):
         if spreads[rank:].sum() < OFF_THE_SPAN * spreads[rank - 1]:
-            choices = sorted(_exponents(lines[:rank], mean), key=lambda rows: np.abs(rows).sum() + rng.random())
+            choices = sorted(
+                _exponents(lines[:rank], mean), key=lambda rows: np.abs(rows).sum() + rng.random()
+            )
             signs = rng.choice([-1, 1], (rank, 1)) if rank == 1 else 1
             found += [Similarity(product(rows[0]), list(map(product, signs * rows[1:]))) for rows in choices]
     return found
@@ -65,7 +69,11 @@ def _merged(sample: Sample, slopes: dict[int, Vector]) -> dict[Term, Vector]:
     columns, merged = sample.grammar.columns, {}
     for a, b in itertools.combinations(list(slopes), 2):
         for sign in (1, -1):
-            if a in slopes and b in slopes and _are_equal(slopes[a] / sample.X[:, a], sign * slopes[b] / sample.X[:, b]):
+            if (
+                a in slopes
+                and b in slopes
+                and _are_equal(slopes[a] / sample.X[:, a], sign * slopes[b] / sample.X[:, b])
+            ):
                 merged[add(columns[a], scale(Exact(sign), columns[b]))] = slopes.pop(a) + slopes.pop(b)
     return merged | {columns[at]: slope for at, slope in slopes.items()}
 

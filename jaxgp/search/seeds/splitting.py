@@ -53,7 +53,9 @@ def has_poles(X: np.ndarray, y: Vector) -> bool:
 def _curves(formula: Linearization, X: np.ndarray) -> list[tuple[int, Nodes]]:
     """Subtrees whose gradient is parallel to that of a much shorter one within them, the longest first."""
     nodes, starts, ends = formula.nodes, np.arange(len(formula.nodes)), np.array(formula.ends)
-    is_use = np.array([[type(node) is int and node == column for column in columns_of(nodes)] for node in nodes])
+    is_use = np.array(
+        [[type(node) is int and node == column for column in columns_of(nodes)] for node in nodes]
+    )
     pulls = (is_use * X[:, columns_of(nodes)].std(axis=0))[..., None] * formula.adjoints[:, None]
     is_within = (starts[:, None] <= starts) & (starts < ends[:, None])
     gradients = np.tensordot(is_within, pulls, axes=1).transpose(2, 0, 1)
@@ -68,5 +70,7 @@ def _curves(formula: Linearization, X: np.ndarray) -> list[tuple[int, Nodes]]:
 
 def _surfaces(formula: Linearization) -> list[tuple[int, Nodes]]:
     subtrees = [formula.nodes[at:end] for at, end in enumerate(formula.ends)]
-    narrow = [at for at, nodes in enumerate(subtrees) if len(nodes) >= LEAST_NODES and len(columns_of(nodes)) <= 2]
+    narrow = [
+        at for at, nodes in enumerate(subtrees) if len(nodes) >= LEAST_NODES and len(columns_of(nodes)) <= 2
+    ]
     return [(at, ()) for at in sorted(narrow, key=lambda at: -len(subtrees[at]))]
