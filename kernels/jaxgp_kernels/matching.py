@@ -22,6 +22,8 @@ TILE, TILES = 64, 32
 times faster than one wide matrix. The products of this many tiles stay in its cache."""
 FITS = 48
 """And so do the scores of this many fits."""
+REMEMBERED = 2
+"""How many multipliers the fits of one search may have, for the columns' lengths under them to be kept."""
 SECONDS_A_PRODUCT = 2e-11
 """What a CPU takes to multiply and add."""
 LEAST_ROWS, LEAST_COLUMNS, LEAST_FITS, LEAST_LINES, LEAST_COUNT = 128, 8192, 32, 16, 16
@@ -41,7 +43,8 @@ class Matcher:
         self._tiles = np.zeros((whole + 1, len(columns), TILE), np.float32)
         self._tiles[:whole] = columns.T[: whole * TILE].reshape(whole, TILE, len(columns)).swapaxes(1, 2)
         self._tiles[whole, :, :rest] = columns[:, whole * TILE :]
-        self._columns, self._squares, self._costs = columns, self._tiles * self._tiles, costs
+        self._columns, self._costs = columns, costs
+        self._known_lengths: dict[tuple[bytes, int], np.ndarray] = {}
 
     def products(
         self, lines: Float[np.ndarray, "lines rows"], reach: int
@@ -90,10 +93,10 @@ class Matcher:
         is_real = lines.any(axis=2)
         order = np.argsort(sizes := is_real.sum(axis=1), kind="stable")
         runs = tuple((len(list(run)), size) for size, run in itertools.groupby(sizes[order].tolist()))
-        fits = weights[order], np.concatenate([aims[order], lines[order][is_real[order]]]), runs
-        tiles = 1 + reach // TILE
-        chunks = [slice(first, min(first + TILES, tiles)) for first in range(0, tiles, TILES)]
-        shares = [explained_shares(self._tiles[chunk], self._squares[chunk], *fits) for chunk in chunks]
+        stack = np.concatenate([aims[order], lines[order][is_real[order]]])
+        lengths = self._lengths(weights[order], 1 + reach // TILE)
+        chunks = [slice(first, min(first + TILES, len(lengths))) for first in range(0, len(lengths), TILES)]
+        shares = [explained_shares(self._tiles[chunk], lengths[chunk], stack, runs) for chunk in chunks]
         left, scores = _scored(_untiled(np.concatenate(shares))[:, :reach], self._costs[:reach], cost_weight)
         every, entries, least = np.arange(len(scores)), [], []
         for _ in range(count):
@@ -101,6 +104,24 @@ class Matcher:
             least.append(scores[every, entries[-1]])
             scores[every, entries[-1]] = np.inf
         return [np.transpose(part)[np.argsort(order)] for part in (entries, left[every, entries], least)]
+
+    def _lengths(
+        self, weights: Float[np.ndarray, "fits rows"], tiles: int
+    ) -> Float[np.ndarray, "tiles fits tile"]:
+        """The weighted squares of the columns. A pursuit asks again and again with the same few weights."""
+        keys = [(line.tobytes(), tiles) for line in weights]
+        if len(set(keys)) > REMEMBERED:
+            return weights @ self._squares[:tiles]
+        if not self._known_lengths.keys() >= set(keys):
+            lines, used = dict(zip(keys, weights, strict=True)), self._tiles[:tiles]
+            stack, chunks = np.array(list(lines.values())), np.split(used, range(TILES, tiles, TILES))
+            lengths = np.concatenate([stack @ np.square(chunk) for chunk in chunks])
+            self._known_lengths = dict(zip(lines, lengths.swapaxes(0, 1), strict=True))
+        return np.stack([self._known_lengths[key] for key in keys], axis=1)
+
+    @functools.cached_property
+    def _squares(self) -> np.ndarray:
+        return np.square(self._tiles)
 
     def _on_the_device(
         self, weights: Any, aims: Any, lines: Any, count: int, cost_weight: Any, reach: int
@@ -117,23 +138,22 @@ class Matcher:
         return columns, columns * columns, costs
 
 
-def explained_shares(columns: Any, squares: Any, weights: Any, lines: Any, runs: Runs) -> Any:
+def explained_shares(columns: Any, lengths: Any, lines: Any, runs: Runs) -> Any:
     """The share of its squared residual that each fit loses with each column, in NumPy or in JAX.
 
-    `squares` is `columns**2` and `weights` the squared multipliers. `lines` has every fit's residual,
-    and then the bases one after another, each times its multiplier.
+    `lengths` has the squared length of each column times each fit's multiplier. `lines` has every fit's
+    residual, and then the bases one after another, each times its multiplier.
     """
-    xp, first, insides = columns.__array_namespace__(), len(weights), []
-    products, lengths = lines @ columns, weights @ squares
+    xp, fits = columns.__array_namespace__(), lengths.shape[-2]
+    products, first, insides = lines @ columns, fits, []
     for count, size in runs:
         inside = products[..., first : first + count * size, :]
         inside = inside.reshape(*products.shape[:-2], count, size, columns.shape[-1])
         insides.append(xp.einsum("...kc,...kc->...c", inside, inside))
         first += count * size
-    floors = LEAST_NOVELTY * lengths + 1e-30
-    lengths -= xp.concatenate(insides, axis=-2)
-    shares = xp.square(products[..., : len(weights), :])
-    shares /= xp.maximum(lengths, floors)
+    novelties = lengths - xp.concatenate(insides, axis=-2)
+    shares = xp.square(products[..., :fits, :])
+    shares /= xp.maximum(novelties, LEAST_NOVELTY * lengths + 1e-30)
     return shares
 
 
@@ -161,7 +181,7 @@ def _search(
     columns, squares, costs = (array[..., :width] for array in dictionary)
     with jax.default_matmul_precision("highest"):  # a GPU's default keeps 10 bits
         lines = jnp.concatenate([aims, bases.reshape(-1, len(columns))])
-        shares = explained_shares(columns, squares, weights, lines, ((len(bases), bases.shape[1]),))
+        shares = explained_shares(columns, weights @ squares, lines, ((len(bases), bases.shape[1]),))
     left, scores = _scored(jnp.where(jnp.arange(width) < reach, shares, 0), costs, cost_weight)
     merits, entries = lax.top_k(-scores, count)
     return entries, jnp.take_along_axis(left, entries, axis=1), -merits

@@ -45,3 +45,15 @@ def test_matrix_products_ask_for_full_precision():
         products = [line for line in lowered.as_text().splitlines() if "dot_general" in line]
         assert products
         assert all("HIGHEST" in line for line in products)
+
+
+def test_a_search_does_not_depend_on_those_before_it():
+    rng = np.random.default_rng(0)
+    columns, costs = rng.normal(size=(50, 3000)).astype(np.float32), np.zeros(3000, np.float32)
+    residuals, bases = np.linalg.qr(rng.normal(size=(50, 2)))[0].T, np.zeros((2, 1, 50))
+    matcher, multipliers = matching.Matcher(columns, costs), rng.normal(size=(3, 50))
+    for chosen, reach in [([0, 0], 100), ([0, 0], 3000), ([0, 1], 3000), ([1, 0], 3000), ([2, 1], 3000)]:
+        _, entries, _ = matcher.best(multipliers[chosen], residuals, bases, 1, 0, reach)
+        lines = multipliers[chosen, :, None] * columns[:, :reach]
+        cosines = np.einsum("fr,frc->fc", residuals, lines) / np.linalg.norm(lines, axis=1)
+        np.testing.assert_array_equal(entries, np.abs(cosines).argmax(axis=1))
