@@ -15,7 +15,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 MOSTLY_COMPILING = re.compile(
-    r"tests/(papers|evolution)/(?!.*model.ga)|research\.md|strategy_of_ones_own|evolved_losses"
+    r"tests/(papers|evolution)/(?!.*model.ga)|test_accelerators|research\.md|strategy_of_ones_own|evolved_losses"
 )
 
 
