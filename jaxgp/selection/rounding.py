@@ -8,6 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from jaxgp.formulas.algebra.arithmetic import product
+from jaxgp.formulas.algebra.spelling import as_multiple_of_pi
 from jaxgp.formulas.algebra.terms import Term
 from jaxgp.formulas.nodes import Exact, Node, Nodes, rounded
 from jaxgp.selection.coincidences import PHASE, angles_in, coincidence_cost, loose_scales
@@ -18,7 +19,7 @@ T = TypeVar("T")
 CERTAIN = 1e-9
 GENTLE = 3
 """A larger number is divided by this for as long as that keeps the fit."""
-_NUMERATORS = {1: 99, 2: 3, 3: 9, 4: 3, 6: 5, 8: 1}
+_NUMERATORS = {1: 99, 2: 3, 4: 3, 8: 1}
 """The largest for each denominator: 3/2 reads well, but 7/2 is better as 3.5."""
 FREED = 0.005
 """The relative standard error from which a scale of 1 is not believed."""
@@ -91,18 +92,18 @@ def without_coincidences(criterion: Criterion, nodes: Nodes) -> Nodes:
 def with_ratios(term: Term) -> Term:
     """Only for an exact fit: a measured coefficient near 3/2 may well be something else."""
     return product(
-        _as_ratio(term.coefficient), [(base, _as_ratio(exponent)) for base, exponent in term.factors]
+        as_ratio(term.coefficient), [(base, as_ratio(exponent)) for base, exponent in term.factors]
     )
 
 
-def _as_ratio(value: float) -> float:
-    """A small ratio, perhaps times or over π, if the number surely is one."""
-    if type(value) is Exact or not 1e-3 < abs(value) < 1e3:
+def as_ratio(value: float, precision: float = CERTAIN, largest: float = math.inf) -> float:
+    """A small ratio, perhaps times a power of π, if the number is one and reads better so.
+
+    `largest` bounds the product of its numerator and its denominator.
+    """
+    if type(value) is Exact or not (found := as_multiple_of_pi(value, precision, largest)):
         return value
-    for power_of_pi in (0, 1, -1):
-        multiple = value / math.pi**power_of_pi
-        for below, most in _NUMERATORS.items():
-            above = round(multiple * below)
-            if abs(above) <= (9 if power_of_pi else most) and abs(above / below / multiple - 1) < CERTAIN:
-                return Exact(above / below * math.pi**power_of_pi)
-    return value
+    ratio, power = found
+    is_a_decimal = not power and 10**6 % ratio.denominator == 0
+    reads_better = not is_a_decimal or abs(ratio.numerator) <= _NUMERATORS.get(ratio.denominator, 0)
+    return Exact(ratio * math.pi**power) if reads_better else value

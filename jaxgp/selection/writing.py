@@ -13,6 +13,7 @@ from jaxgp.formulas.algebra.terms import Column, Term
 from jaxgp.formulas.nodes import Nodes, fitted_numbers, rounded
 from jaxgp.formulas.printing import to_text
 from jaxgp.selection.criterion import Criterion
+from jaxgp.selection.round_forms import round_form
 from jaxgp.selection.rounding import is_as_good, with_few_digits, with_ratios
 
 NODE, DIVISOR, NUMBER = 2, 14, 40
@@ -33,6 +34,8 @@ def written(criterion: Criterion, nodes: Nodes) -> Nodes:
         forms = [rebuilt(form, with_ratios) for form in (*forms, thawed(term), thawed(forms[1]))]
     elif _is_polynomial_in_one_column(term):
         forms = [*_fully_expanded(term)]
+    if short := round_form(criterion, nodes, forms):
+        return with_few_digits(criterion, short, short)
     options: list[tuple[int, Nodes]] = []
     for form in forms:
         for spelled in grammar.spell(centred(form)), grammar.spell(form):

@@ -73,16 +73,23 @@ class Speller:
             sign = 1 if any(exponent > 0 for _, exponent in roots) or not divides else -1
             radicand = self._product(UNIT, [(base, Exact(2 * sign * exponent)) for base, exponent in roots])
             (above if sign > 0 else below).append(self._power(radicand, Exact(0.5)))
-        upper, lower = (
-            _as_ratio(coefficient) if type(coefficient) is Exact and divides else ([coefficient], [])
-        )
-        if len(upper) == 1 and is_exactly(upper[0], -1) and above and "neg" in self.operators:
-            above[0] = self._apply("neg", above[0])
-        elif not is_exactly(coefficient, 1):
-            above[:0] = [(number,) for number in upper]
-        below[:0] = [(number,) for number in lower]
+        upper, lower = self._number(coefficient)
+        if upper == [(MINUS,)] and type(coefficient) is Exact and above and "neg" in self.operators:
+            above[0], upper = self._apply("neg", above[0]), []
+        above, below = upper + above, lower + below
         numerator = self._chain("*", above or [(UNIT,)])
         return self._apply("/", numerator, self._chain("*", below)) if below else numerator
+
+    def _number(self, value: float) -> tuple[list[Nodes], list[Nodes]]:
+        """What stands above and below the line, for a number such as `3/2` or `1/(4*pi)` or any other."""
+        if is_exactly(value, 1):
+            return [], []
+        if not (type(value) is Exact and "/" in self.operators and (found := as_multiple_of_pi(value))):
+            return [(value,)], []
+        ratio, power = found
+        upper, lower = ([(Exact(n),)] * (n != 1) for n in (ratio.numerator, ratio.denominator))
+        pi = [self._power((Exact(math.pi),), Exact(abs(power)))] if power else []
+        return [*upper, *pi * (power > 0)], [*lower, *pi * (power < 0)]
 
     def _chain(self, name: str, operands: list[Nodes]) -> Nodes:
         if len(operands) == 1:
@@ -147,13 +154,13 @@ def _reading_order(term: Term) -> tuple:
 
 
 @functools.lru_cache(1024)
-def _as_ratio(value: float) -> tuple[list[float], list[float]]:
-    """The factors above and below the line of a number such as `3/2` or `1/(4*pi)`, or just the number."""
-    for power_of_pi in (0, 1, -1):
-        multiple = value / math.pi**power_of_pi
-        ratio = Fraction(multiple).limit_denominator(64) if math.isfinite(value) else Fraction()
-        if 0 < abs(ratio.numerator) < 100 and math.isclose(ratio, multiple, rel_tol=1e-15):
-            upper = [ratio.numerator, *[math.pi] * (power_of_pi > 0)]
-            lower = [ratio.denominator, *[math.pi] * (power_of_pi < 0)]
-            return [Exact(n) for n in upper if n != 1], [Exact(n) for n in lower if n != 1]
-    return [Exact(value)], []
+def as_multiple_of_pi(
+    value: float, precision: float = 1e-15, largest: float = math.inf
+) -> tuple[Fraction, int] | None:
+    """A small ratio and a power of π, perhaps 0, whose product is the number."""
+    for power in (0, 1, -1, 2, -2) if math.isfinite(value) else ():
+        ratio = Fraction(multiple := value / math.pi**power).limit_denominator(64)
+        is_small = 0 < abs(ratio.numerator) < min(100, largest / ratio.denominator)
+        if is_small and math.isclose(ratio, multiple, rel_tol=precision):
+            return ratio, power
+    return None
