@@ -43,7 +43,7 @@ def solution(equations, start):
         states = np.transpose(
             solve_ivp(slopes, TIMES[[0, -1]], start, "LSODA", TIMES, rtol=1e-8, atol=1e-10).y
         )
-    except (ArithmeticError, ValueError):
+    except ArithmeticError, ValueError:
         return None
     return states if len(states) == len(TIMES) and np.abs(states).max() < 1e100 else None
 

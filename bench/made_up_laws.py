@@ -63,7 +63,7 @@ def usable_law(rng, steps):
     while True:
         try:
             law, variables, y = random_law(rng, steps)
-        except (ArithmeticError, KeyError, TypeError, ValueError):  # a part cancelled to a constant
+        except ArithmeticError, KeyError, TypeError, ValueError:  # a part cancelled to a constant
             continue
         if sympy.count_ops(law) > steps and np.abs(y - y.mean()).max() < 12 * y.std():
             return {"formula": sympy.sstr(law, full_prec=False), "variables": variables}

@@ -37,6 +37,8 @@ _OTHERS = ["%Y %m %d", "%Y %m", "%m %Y", "%G W%V %u", "%b %y", "%b %d", "%b %d %
 _CLOCK = r"^(.*?)(?:[ T_]+(\d\d?:\d\d[\d:.]*(?:\s*[AaPp][Mm])?\s*(?:Z|UTC|GMT|[-+]\d\d:?\d\d)?))?$"
 _MONTH_AND_YEAR = r"(?i)(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec).*\d{4}|^\d{4} ?[a-z]{3}|^\d{8}T\d"
 _EPOCH, _DAY = np.datetime64(0, "s"), np.timedelta64(1, "D")
+_NO_YEAR = 1900
+"""The year of a date that names none."""
 _EVEN = 1.2
 """The largest ratio of two steps that still count as even, as those between months do."""
 
@@ -110,6 +112,8 @@ def _readings(texts: pd.Series, date_format: str | None) -> list[pd.Series]:
 
 
 def _parsed(cells: pd.Series, form: str | None) -> pd.Series:
+    if form and "%d" in form and "%y" not in form.lower():
+        cells, form = f"{_NO_YEAR} " + cells, f"%Y {form}"  # `strptime` refuses a day without a year
     with warnings.catch_warnings(action="ignore"):
         return pd.to_datetime(cells, format=form, errors="coerce", utc=True).dt.tz_localize(None)
 

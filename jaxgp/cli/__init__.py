@@ -1,6 +1,6 @@
 """The command line. Results go to standard output, and all else to standard error.
 
-Commands import what they need as they run, so that `--help` is instant.
+Commands import the library lazily, so that `--help` is instant.
 """
 
 import gc

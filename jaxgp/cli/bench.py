@@ -5,6 +5,8 @@ from typing import Annotated
 import typer
 
 from jaxgp.cli.errors import plain_errors
+lazy from jaxgp.genomes.throughput import measure
+lazy from jaxgp_kernels.disk_cache import disk_cache
 
 
 def bench(
@@ -13,9 +15,6 @@ def bench(
 ) -> None:
     """Print how many nodes a second the hardware at hand evaluates."""
     with plain_errors():
-        from jaxgp.genomes.throughput import measure
-        from jaxgp_kernels.disk_cache import disk_cache
-
         line = "{:24} {:9} {:8} {:15} {:>8} {:>9} {:>14}".format
         print(line("device", "back end", "call", "operators", "formulas", "rows", "nodes a second"))
         with disk_cache():

@@ -8,6 +8,8 @@ import typer
 from jaxgp.cli.errors import plain_errors
 from jaxgp.cli.options import DateFormat, Decimal, Encoding, Json, MaxTime, Seed, Sheet, Table
 from jaxgp.cli.outputs import check_outputs, deliver
+lazy from jaxgp import DynamicsRegressor, read_table
+lazy from jaxgp.tables.names import positions
 
 Names = list[str] | None
 
@@ -43,8 +45,6 @@ def dynamics(
     """Find the differential equations that drive a time series, and print them last."""
     with plain_errors():
         check_outputs(table, output=output, plot=plot)
-        from jaxgp import DynamicsRegressor
-
         how = {"sheet": sheet, "decimal": decimal, "encoding": encoding, "date_format": date_format}
         data = _trajectories(table, time, state or [], inputs or [], trajectory, **how)
         model = DynamicsRegressor(
@@ -63,9 +63,6 @@ def _trajectories(
     table: str, time: str, states: list[str], inputs: list[str], trajectory: str | None, **how: Any
 ) -> tuple[list, list, list | None]:
     """The states, the times and any inputs, each as a list by trajectory. The time may be an input too."""
-    from jaxgp import read_table
-    from jaxgp.tables.names import positions
-
     labels = [trajectory] if trajectory else []
     if len(set(named := [*states, *inputs, *labels])) < len(named):
         raise ValueError("A column can be only one of a state, an input and the trajectory's number")

@@ -8,6 +8,8 @@ from jaxgp.cli.display import parts_of
 from jaxgp.cli.errors import plain_errors
 from jaxgp.cli.options import Index, Model, Output
 from jaxgp.cli.outputs import check_outputs, opened
+lazy from jaxgp import SymbolicRegressor, load
+lazy from jaxgp.estimators.formula_set import FormulaSet
 
 
 def export(
@@ -27,8 +29,6 @@ def export(
     """Write a model's formula as source code that needs no jaxgp."""
     with plain_errors():
         check_outputs(model, output=output)
-        from jaxgp import SymbolicRegressor, load
-
         if hasattr(fitted := load(model), "targets_"):
             fitted, of = _one(dict(zip(fitted.targets_, fitted.estimators_, strict=True)), of), None
         if to == "latex-table" and not isinstance(fitted, SymbolicRegressor):
@@ -39,8 +39,6 @@ def export(
 
 
 def _source(fitted: Any, language: str, index: int | None, of: str | None, group: str | None) -> str:
-    from jaxgp.estimators.formula_set import FormulaSet
-
     if group is not None and not hasattr(fitted, "groups_"):
         raise ValueError("--group applies only to a model that was fitted with --group-by")
     if index is not None and isinstance(fitted, FormulaSet):

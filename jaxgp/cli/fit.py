@@ -25,6 +25,9 @@ from jaxgp.cli.options import (
     estimator,
 )
 from jaxgp.cli.outputs import check_outputs, deliver
+lazy from jaxgp import Formula, read_table
+lazy from jaxgp.estimators.parameters import resembles
+lazy from jaxgp.tables.names import positions
 
 
 def fit(
@@ -119,9 +122,6 @@ def fit(
             )
         if len(target) > 1 and (plot or unit):
             raise ValueError("--plot and --unit take one target at a time")
-        from jaxgp import read_table
-        from jaxgp.tables.names import positions
-
         with _hinting_at_groups("group_by" in model.get_params() and not group_by):
             X, y, weights = read_table(
                 table,
@@ -148,9 +148,6 @@ def fit(
 
 def _named_in(formula: str, operators: str | None) -> Callable[[str], bool]:
     """Picks the columns that a known formula uses, so that a gap in another costs no row."""
-    from jaxgp import Formula
-    from jaxgp.estimators.parameters import resembles
-
     names = Formula.parse(formula, None, operators).variables
     return lambda column: any(resembles(name, column) for name in names)
 

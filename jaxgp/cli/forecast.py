@@ -1,8 +1,10 @@
 """`jaxgp forecast`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
+lazy import numpy as np
+lazy from pandas import DataFrame, Series
 
 from jaxgp.cli.display import lines_of, note, show_backtest
 from jaxgp.cli.errors import plain_errors
@@ -19,9 +21,9 @@ from jaxgp.cli.options import (
     estimator,
 )
 from jaxgp.tables.notes import rows_in_words
-
-if TYPE_CHECKING:
-    from pandas import DataFrame, Series
+lazy from jaxgp import Forecaster
+lazy from jaxgp.estimators.timeline import order_of, times_in
+lazy from jaxgp.tables.reading import read_series
 
 LONGEST_HORIZON = 100
 """The most steps of the trial forecasts by which the formula is chosen."""
@@ -50,9 +52,6 @@ def forecast(
 ) -> None:
     """Continue a column beyond its latest date, or else its last row, as CSV."""
     with plain_errors():
-        from jaxgp import Forecaster
-        from jaxgp.tables.reading import read_series
-
         how = {"sheet": sheet, "decimal": decimal, "encoding": encoding, "date_format": date_format}
         numbers, texts = read_series(table, [target, *(outside or ())], **how)
         if not numbers.columns.is_unique:
@@ -74,9 +73,7 @@ def forecast(
         print("step,forecast", *lines, sep="\n")
 
 
-def _in_time_order(numbers: "DataFrame", texts: "DataFrame", date_format: str | None) -> "DataFrame":
-    from jaxgp.estimators.timeline import order_of, times_in
-
+def _in_time_order(numbers: DataFrame, texts: DataFrame, date_format: str | None) -> DataFrame:
     try:
         if (times := times_in(texts, date_format)) is None:
             if len(texts.columns) >= len(numbers.columns):
@@ -91,12 +88,8 @@ def _in_time_order(numbers: "DataFrame", texts: "DataFrame", date_format: str | 
     return numbers.loc[rows]
 
 
-def _past_and_future(
-    table: "DataFrame", steps: int
-) -> tuple["Series", "DataFrame | None", "DataFrame | None"]:
+def _past_and_future(table: DataFrame, steps: int) -> tuple[Series, DataFrame | None, DataFrame | None]:
     """The series in the first column, and any outside columns: beside it, and for the `steps` to come."""
-    import numpy as np
-
     target, *outside = table.columns
     end = len(table.loc[: table[target].last_valid_index()])
     past, to_come = table.iloc[:end], table.iloc[end : end + steps, 1:]

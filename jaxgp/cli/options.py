@@ -6,6 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
+lazy import jaxgp
+
 
 class Mark(enum.StrEnum):
     point = "."
@@ -33,8 +35,6 @@ _FLAGS = {"guesses": "guess", "monotonic_cst": "monotonic", "n_components": "fea
 
 def estimator(strategy: str, seed: int, **options: Any) -> Any:
     """The estimator that the options call for. Those that are None keep their defaults."""
-    import jaxgp
-
     given = {name: value for name, value in options.items() if value is not None}
     given |= {} if strategy == "auto" else {"strategy": strategy}
     if "expression" in given:

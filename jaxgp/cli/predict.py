@@ -3,10 +3,16 @@
 from typing import Annotated, Any
 
 import typer
+lazy import numpy as np
 
 from jaxgp.cli.errors import plain_errors
 from jaxgp.cli.options import DateFormat, Decimal, Encoding, Index, Model, Output, Sheet, Table
 from jaxgp.cli.outputs import check_outputs, opened
+lazy from jaxgp import DynamicsRegressor, GMDHRegressor, load
+lazy from jaxgp.cli.writing import write_columns
+lazy from jaxgp.estimators.formula_set import FormulaSet
+lazy from jaxgp.estimators.validation import Columns
+lazy from jaxgp.tables.reading import read_for_predicting
 
 
 def predict(
@@ -29,14 +35,6 @@ def predict(
     """Write a prediction for each row of a table, as CSV."""
     with plain_errors():
         check_outputs(table, model, output=output)
-        import numpy as np
-
-        from jaxgp import DynamicsRegressor, GMDHRegressor, load
-        from jaxgp.cli.writing import write_columns
-        from jaxgp.estimators.formula_set import FormulaSet
-        from jaxgp.estimators.validation import Columns
-        from jaxgp.tables.reading import read_for_predicting
-
         fitted = load(model)
         if isinstance(fitted, DynamicsRegressor) and (index is None or interval is not None):
             raise ValueError("A system of equations predicts the slope of one state: give --index alone")
@@ -75,8 +73,6 @@ def _names(fitted: Any, interval: float | None) -> list[str]:
 
 
 def _values(fitted: Any, X: Any, index: int | None, interval: float | None, weights: Any) -> Any:
-    import numpy as np
-
     if hasattr(fitted, "classes_") or hasattr(fitted, "transform"):
         return fitted.predict_proba(X) if hasattr(fitted, "classes_") else fitted.transform(X)
     ends = () if interval is None else fitted.predict_interval(X, interval, index, weights)

@@ -37,14 +37,14 @@ class Likelihood(NamedTuple):
     """How many independent rows each state counts for."""
 
     @classmethod
-    def even(cls, series: Series) -> "Likelihood":
+    def even(cls, series: Series) -> Likelihood:
         """Even noise of `FIRST_LEVEL`, for want of any fit to go by."""
         units, each = np.tile(series.scales, (series.rows, 1)), np.ones(series.measured)
         floors = (PRECISION / FIRST_LEVEL) ** 2 * each
         return cls(units, FIRST_LEVEL * each, floors, min(series.rows, FEWEST_ROWS) * each)
 
     @classmethod
-    def around(cls, series: Series, path: Float[np.ndarray, "rows states"]) -> "Likelihood":
+    def around(cls, series: Series, path: Float[np.ndarray, "rows states"]) -> Likelihood:
         """The noise of greatest likelihood, if `path` is the true trajectory."""
         units, levels, floors, evidence = (np.array(part, float) for part in cls.even(series))
         for state, (measured, simulated) in enumerate(zip(series.X.T, path.T, strict=False)):
@@ -92,7 +92,7 @@ class Likelihood(NamedTuple):
         """The negative log-likelihood from each state's weighted squared errors, with its variance fitted."""
         return np.log(squares / self.evidence + self.floors) @ self.evidence / 2
 
-    def differs_from(self, other: "Likelihood") -> bool:
+    def differs_from(self, other: Likelihood) -> bool:
         """Whether the two differ so much that fits under them cannot be compared."""
         changes = np.log(self.weights / other.weights), np.log(self.evidence / other.evidence) / 2
         return max(np.sqrt(np.mean(change**2)) for change in changes) > DIFFERENT

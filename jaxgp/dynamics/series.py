@@ -29,7 +29,7 @@ class Trajectory(NamedTuple):
     X: Float[np.ndarray, "rows measured"]
     inputs: Float[np.ndarray, "rows inputs"]
 
-    def rows(self, kept: slice) -> "Trajectory":
+    def rows(self, kept: slice) -> Trajectory:
         return Trajectory(self.t[kept], self.X[kept], self.inputs[kept])
 
 

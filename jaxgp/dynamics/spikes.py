@@ -29,7 +29,7 @@ class Repair:
     def __init__(self, trajectories: Sequence[Trajectory]) -> None:
         pairs = list(map(repaired, trajectories))
         self.trajectories = [each for each, _ in pairs]
-        self.spikes = [Spike(each.t[row], at) for each, mask in pairs for row, at in np.argwhere(mask)]
+        self.spikes = [Spike(each.t[row], int(at)) for each, mask in pairs for row, at in np.argwhere(mask)]
         self._is_spike = np.concatenate([mask for _, mask in pairs])
         self._measured = np.concatenate([each.X for each in trajectories])[self._is_spike]
         self._repaired = np.concatenate([each.X for each in self.trajectories])[self._is_spike]

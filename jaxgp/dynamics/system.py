@@ -46,10 +46,10 @@ class Flow(NamedTuple):
     signs: tuple[int, ...]
 
     @classmethod
-    def into(cls, state: int, states: int, product: Product, rate: float) -> "Flow":
+    def into(cls, state: int, states: int, product: Product, rate: float) -> Flow:
         return cls(product, rate, tuple([int(at == state) for at in range(states)]))
 
-    def with_signs(self, signs: Sequence[int]) -> "Flow":
+    def with_signs(self, signs: Sequence[int]) -> Flow:
         first = next(filter(None, signs), 0)
         return Flow(self.product, type(self.rate)(first * self.rate), tuple([first * sign for sign in signs]))
 
@@ -61,7 +61,7 @@ class System:
     width: int
     """The number of columns: the states, and then the inputs."""
 
-    def with_flows(self, flows: Iterable[Flow]) -> "System":
+    def with_flows(self, flows: Iterable[Flow]) -> System:
         """A system with other flows. Those that differ only in the states that they change are merged."""
         merged: dict[tuple, Flow] = {}
         for flow in (flow for flow in flows if flow.rate):
@@ -75,7 +75,7 @@ class System:
                 merged[(*key, len(merged)) if twin else key] = flow
         return System(tuple(merged.values()), self.states, self.width)
 
-    def without(self, state: int) -> "System":
+    def without(self, state: int) -> System:
         """The system with no terms in the equation of one state."""
         return self.with_flows(
             flow.with_signs([*flow.signs[:state], 0, *flow.signs[state + 1 :]]) for flow in self.flows
@@ -108,7 +108,7 @@ class System:
             pairs += [prior.NUMBERS[letter][1:] for letter, number in named if type(number) is not Exact]
         return np.reshape(pairs, (-1, 2)).T
 
-    def with_parameters(self, parameters: Iterable[float]) -> "System":
+    def with_parameters(self, parameters: Iterable[float]) -> System:
         """The system with new values of its fitted numbers. One that is `Exact` is no longer fitted."""
         rates, numbers = self._filled(parameters)
         new = {factor: factor._replace(numbers=numbers[factor]) for factor in self.factors}

@@ -8,6 +8,7 @@ from sklearn.base import RegressorMixin
 
 from jaxgp.estimators import validation
 from jaxgp.estimators.estimator import Estimator
+lazy from jaxgp import plots
 
 
 class Regressor(RegressorMixin, Estimator):
@@ -47,8 +48,6 @@ class Regressor(RegressorMixin, Estimator):
 
     def plot(self, X: Any, y: Any, index: int | None = None) -> Any:
         """A matplotlib figure of the fit on these rows, its residuals, and whatever else the model has."""
-        from jaxgp import plots
-
         formula = self.formula(index)
         inputs, panels = self._inputs(X, formula), self._panels(X, index)
         if len(formula.variables) == 1:

@@ -32,6 +32,8 @@ from jaxgp.selection.logits import Calibration
 from jaxgp.storage.model_file import array, field
 from jaxgp_kernels.operators import Operator
 from jaxgp_kernels.session import computing
+lazy from jaxgp import plots
+lazy from jaxgp.estimators import panels
 
 MOST_CLASSES, CALIBRATED_ROWS = 50, 8192
 SEARCH_COST = 5.0
@@ -145,9 +147,6 @@ class SymbolicClassifier(ClassifierMixin, FormulaSet):
 
     def plot(self, X: Any, y: Any) -> Any:
         """A matplotlib figure of the calibration on these rows, and of which classes are confused."""
-        from jaxgp import plots
-        from jaxgp.estimators import panels
-
         chances, (codes, names) = self.predict_proba(X), labels.factorized(column_or_1d(y), "y")
         classes = list(map(labels.plain, self.classes_.tolist()))
         if len(codes) != len(chances) or (codes := labels.places(names, classes)[codes]).min() < 0:
@@ -168,7 +167,8 @@ class SymbolicClassifier(ClassifierMixin, FormulaSet):
         """The sums of each class's log loss and of its hits."""
         chances, first = self.predict_proba(rows.X), int(len(self.classes_) == 2)
         is_class = rows.y[:, None] == np.arange(len(self.classes_))
-        losses = -np.log(np.maximum(np.where(is_class, chances, 1 - chances), 1e-16))
+        right = np.where(is_class, chances, 1 - chances)
+        losses = -np.log(right.clip(1e-16))
         hits = is_class == (chances.argmax(axis=1)[:, None] == np.arange(len(self.classes_)))
         return np.array([rows.weights @ losses, rows.weights @ hits])[:, first:]
 
@@ -226,9 +226,8 @@ def _sample(table: Table, classes: np.ndarray) -> Rows:
     counts = np.bincount(codes.astype(int), minlength=len(classes))
     for at in np.flatnonzero(counts == 0):
         raise ValueError(f"The class {classes.tolist()[at]!r} has no row with a weight")
-    kept = np.minimum(
-        counts, np.maximum(counts * CALIBRATED_ROWS // len(codes), CALIBRATED_ROWS // 2 // len(classes))
-    )
+    shares = counts * CALIBRATED_ROWS // len(codes)
+    kept = shares.clip(CALIBRATED_ROWS // 2 // len(classes), counts)
     rng = np.random.default_rng(0)
     chosen = [rng.choice(np.flatnonzero(codes == at), count, replace=False) for at, count in enumerate(kept)]
     rows = table.take(np.sort(np.concatenate(chosen)))

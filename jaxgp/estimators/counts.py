@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy.special import kl_div
+lazy from scipy.stats import nbinom
 
 from jaxgp.fitting.uncertainty import Uncertainty
 from jaxgp.formulas.evaluation import values_of
@@ -15,7 +16,7 @@ class CountUncertainty(Uncertainty):
     """A row's variance is `even*value/weight`, so `even` is the dispersion."""
 
     @classmethod
-    def of(cls, uncertainty: Uncertainty, nodes: Nodes, table: Table) -> "CountUncertainty":
+    def of(cls, uncertainty: Uncertainty, nodes: Nodes, table: Table) -> CountUncertainty:
         """By Pearson's statistic."""
         X, y, weights, _ = table.sample(SAMPLED_ROWS)
         means = values_of(nodes, X)
@@ -31,8 +32,6 @@ class CountUncertainty(Uncertainty):
 
         With weights, the target is a rate, and its weight the exposure.
         """
-        from scipy.stats import nbinom
-
         exposure = self.usual_weight if weights is None else weights
         means = np.maximum(values, 1e-300) * exposure
         dispersion = np.maximum(self.even + errors * exposure**2 / means, 1 + 1e-6)

@@ -28,6 +28,7 @@ from jaxgp.storage import model_file
 from jaxgp.storage.model_file import field
 from jaxgp.tables.names import require_columns
 from jaxgp_kernels.operators import Operator, operators_named
+lazy from jaxgp.dynamics.plots import overview
 
 MOST_STATES, MOST_INPUTS, MOST_TERMS = 10, 10, 12
 POOR_R2 = 0.7
@@ -184,8 +185,6 @@ class DynamicsRegressor(Regressor):
 
     def plot(self, X: Any, t: Any, inputs: Any = None) -> Any:
         """A matplotlib figure of the data against those simulations, with a phase portrait."""
-        from jaxgp.dynamics.plots import overview
-
         return overview(self.formula(), self._trajectories(X, t, inputs), self.interpolation)
 
     def jax(self, index: int | None = None) -> tuple[Callable[..., Any], np.ndarray]:

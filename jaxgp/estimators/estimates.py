@@ -12,6 +12,8 @@ from jaxgp.estimators.base import Regressor
 from jaxgp.fitting.uncertainty import Uncertainty
 from jaxgp.formulas.evaluation import linearize
 from jaxgp.storage.model_file import field, matrix, number
+lazy from jaxgp import plots
+lazy from jaxgp.estimators import panels
 
 CHUNK = 8192
 
@@ -79,9 +81,6 @@ class IntervalRegressor(Regressor):
     ) -> list:
         if self.loss != "poisson":
             return []
-        from jaxgp import plots
-        from jaxgp.estimators import panels
-
         formula, ends = self.formula(index), self._intervals(inputs, 0.95, index, None)
         name = formula.variables[0] if len(formula.variables) == 1 else ""
         x = self._column(inputs, name) if name else None

@@ -110,12 +110,8 @@ class FormulaSet(Estimator):
         if all(operator.definition for operator in own_among(operators)):
             low, high = table.extremes.least[:-1], table.extremes.greatest[:-1]
             reach = MARGIN * (high - low)  # but a column keeps its sign
-            box = np.array(
-                [
-                    np.maximum(low - reach, np.where(low >= 0, low / 2, -math.inf)),
-                    np.minimum(high + reach, np.where(high <= 0, high / 2, math.inf)),
-                ]
-            )
+            floor, ceiling = np.where(low >= 0, low / 2, -math.inf), np.where(high <= 0, high / 2, math.inf)
+            box = np.array([(low - reach).clip(min=floor), (high + reach).clip(max=ceiling)])
             rules, domain = replace(rules, shapes=Shapes(box + 0.0)), box.T.tolist()
         return Grammar(Task(table.X, table.y, operators, self.max_size, table.weights, rules=rules)), domain
 

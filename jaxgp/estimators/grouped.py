@@ -18,6 +18,8 @@ from jaxgp.storage.model_file import field
 from jaxgp.tables.names import require_columns
 from jaxgp_kernels.operators import Operator
 from jaxgp_kernels.session import computing
+lazy from jaxgp import plots
+lazy from jaxgp.estimators import panels
 
 
 class GroupedRegressor(IntervalRegressor):
@@ -140,9 +142,6 @@ class GroupedRegressor(IntervalRegressor):
     ) -> list:
         if not self._grouped:
             return super()._first_panels(inputs, y, prediction, y_name, index)
-        from jaxgp import plots
-        from jaxgp.estimators import panels
-
         member = self._member(index)
         name, *others = member.of_group(0).variables or ("", "")
 

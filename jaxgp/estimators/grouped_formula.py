@@ -47,7 +47,7 @@ class GroupedFormula:
     def of_group(self, group: int) -> Formula:
         return Formula(self.estimates.model.filled(self.estimates.values[group]).nodes, self.columns)
 
-    def with_digits_for(self, groups: Groups) -> "GroupedFormula":
+    def with_digits_for(self, groups: Groups) -> GroupedFormula:
         some = slice(None, None, 1 + len(groups.codes) // ROWS)
         own = self.estimates.values[groups.codes[some]][:, self.estimates.is_own]
         shown = self.formula.with_digits_for(np.hstack([groups.rows.X[some], own]), groups.rows.y[some])
@@ -71,7 +71,10 @@ class GroupedFormula:
         values, errors = self.estimates.values[:SHOWN_GROUPS], self.estimates.stderr[:SHOWN_GROUPS]
         rest = [f"and {len(labels) - SHOWN_GROUPS:,} more"] * (len(labels) > SHOWN_GROUPS)
         columns = {
-            name: [*map("{:.6g} ± {:.2g}".format, values[:, at], errors[:, at]), *[""] * len(rest)]
+            name: [
+                *map("{:.6g} ± {:.2g}".format, values[:, at], errors[:, at], strict=True),
+                *[""] * len(rest),
+            ]
             for name, at in self.own.items()
         }
         return Summary(columns | {str(labels.name): [*map(str, labels[:SHOWN_GROUPS]), *rest]})
@@ -98,17 +101,19 @@ class GroupedFormula:
         new = Estimates.of(fit, values, old.is_own, noise, old)
         return new._replace(undetermined=new.undetermined | (~is_defined[:, None] & old.is_own))
 
-    def joined(self, new: Estimates, order: np.ndarray) -> "GroupedFormula":
+    def joined(self, new: Estimates, order: np.ndarray) -> GroupedFormula:
         """With further groups. `order` picks from the old ones and then the new."""
 
         def join(first: Any, second: Any) -> Any:
             return (
-                GroupNoise(*map(join, first, second))
+                GroupNoise(*map(join, first, second, strict=True))
                 if isinstance(first, GroupNoise)
                 else np.concatenate([first, second])[order]
             )
 
-        return replace(self, estimates=Estimates(*new[:2], *map(join, self.estimates[2:], new[2:])))
+        return replace(
+            self, estimates=Estimates(*new[:2], *map(join, self.estimates[2:], new[2:], strict=True))
+        )
 
     def record(self) -> dict[str, Any]:
         model, is_own, values, directions, undetermined, noise, weights = self.estimates
@@ -128,7 +133,7 @@ class GroupedFormula:
     @classmethod
     def from_record(
         cls, record: Any, columns: Sequence[str], count: int, own: Sequence[Operator]
-    ) -> "GroupedFormula":
+    ) -> GroupedFormula:
         """That of `count` groups."""
         nodes = from_record(field(record, "nodes", list), len(columns), own)
         names = field(record, "names", list)

@@ -90,7 +90,7 @@ class GroupedRows(NamedTuple):
     labels: list[Any]
 
     @classmethod
-    def of(cls, table: Table, cells: Any, column: str) -> "GroupedRows":
+    def of(cls, table: Table, cells: Any, column: str) -> GroupedRows:
         """The table's rows in memory, by group. One whose rows have no weight is no group."""
         require_one_host("group_by")
         codes, labels = factorized(cells, f"column {column!r}")
@@ -113,5 +113,5 @@ def require_one_host(feature: str) -> None:
 def _loosely(label: Any) -> Any:
     try:
         return float({"true": 1, "false": 0}.get(str(label).lower(), label))
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return label

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+lazy from sklearn.calibration import calibration_curve
 
 from jaxgp import plots
 from jaxgp.estimators.counts import deviances
@@ -46,12 +47,12 @@ def groups(
 
 def calibration(codes: np.ndarray, probabilities: np.ndarray, labels: Sequence[Any], ax: Any) -> None:
     """For each class, how often it came true among rows of like probability."""
-    from sklearn.calibration import calibration_curve
-
     ax, first = plots.axes(ax, "predicted probability", "observed share"), int(len(labels) == 2)
     bins = int(np.clip(len(codes) // 30, 3, BINS))
     for at in range(first, len(labels)):
-        shares, chances = calibration_curve(codes == at, probabilities[:, at], pos_label=True, n_bins=bins)
+        shares, chances = calibration_curve(
+            codes == at, probabilities[:, at], pos_label=True, n_bins=bins, strategy="uniform"
+        )
         ax.plot(chances, shares, "o-", c=f"C{at % 10}", ms=4, lw=1.2)
     _legend(ax, ax.lines, labels[first:])
     ax.plot([0, 1], [0, 1], "--", c="grey", lw=1, zorder=0)

@@ -4,6 +4,10 @@ import contextlib
 import time
 from collections.abc import Callable, Iterator
 
+lazy from IPython.display import display
+lazy from rich.console import Console
+lazy from rich.text import Text
+
 from jaxgp.estimators.summary import printable
 
 PAUSE = 0.25
@@ -28,13 +32,8 @@ def progress(verbose: int) -> Iterator[Show]:
 
 @contextlib.contextmanager
 def _line() -> Iterator[Callable[[str], None] | None]:
-    from rich.console import Console
-    from rich.text import Text
-
     console = Console(stderr=True)
     if console.is_jupyter:
-        from IPython.display import display
-
         handle = display({"text/plain": "Starting"}, raw=True, display_id=True)
         try:
             yield lambda text: handle.update({"text/plain": text}, raw=True)

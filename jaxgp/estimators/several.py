@@ -63,7 +63,7 @@ def _for_each(name: str, join: Callable[[list], Any] = list) -> Any:
     signature = inspect.signature(getattr(StructuredRegressor, name))
 
     @functools.wraps(getattr(StructuredRegressor, name))
-    def method(self: "MultiRegressor", *arguments: Any, **options: Any) -> Any:
+    def method(self: MultiRegressor, *arguments: Any, **options: Any) -> Any:
         if "estimators_" not in vars(self):
             return getattr(StructuredRegressor, name)(self, *arguments, **options)
         call, results = signature.bind(self, *arguments, **options), []

@@ -11,16 +11,16 @@ class Summary:
 
     columns: Mapping[str, Sequence[str]]
     chosen: int | None = None
-    below: "Summary | None" = None
+    below: Summary | None = None
     """A further table, such as that of the groups."""
 
     @classmethod
-    def stacked(cls, tables: "Sequence[Summary]") -> "Summary":
+    def stacked(cls, tables: Sequence[Summary]) -> Summary:
         first, *rest = tables
         rest = [first.below, *rest] if first.below else rest
         return replace(first, below=cls.stacked(rest)) if rest else first
 
-    def about(self, target: str) -> "Summary":
+    def about(self, target: str) -> Summary:
         """With the target's name in the last heading."""
         *figures, (heading, cells) = self.columns.items()
         return replace(self, columns=dict([*figures, (f"{heading} for {target}", cells)]))

@@ -22,6 +22,8 @@ from jaxgp.selection.features import chosen_features
 from jaxgp.storage.model_file import array
 from jaxgp_kernels.operators import Operator
 from jaxgp_kernels.session import computing
+lazy from jaxgp import plots
+lazy from jaxgp.estimators import panels
 
 MOST_COMPONENTS = 100
 
@@ -133,9 +135,6 @@ class SymbolicTransformer(TransformerMixin, FormulaSet):
 
     def plot(self, X: Any, y: Any) -> Any:
         """A matplotlib figure of the target against each of the first four features."""
-        from jaxgp import plots
-        from jaxgp.estimators import panels
-
         values, name = self.transform(X), str(getattr(y, "name", None) or "y")
         y = validation.as_column(y, len(values), "the target y")
         first = [

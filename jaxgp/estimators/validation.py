@@ -71,7 +71,7 @@ class Inputs(NamedTuple):
     numbers: list[int] | None
 
     @classmethod
-    def checked(cls, X: Any, y: Any, weights: Any, advice: str = "") -> "Inputs":
+    def checked(cls, X: Any, y: Any, weights: Any, advice: str = "") -> Inputs:
         """The `advice` ends the error for a column of X that holds labels."""
         follow(X)
         try:
@@ -194,7 +194,7 @@ def _as_numbers(table: Any, labels: list[str]) -> np.ndarray:
         for row, column in np.argwhere(~np.isfinite(array[first : first + _CHUNK]))[:1]:
             fault = "NaN" if np.isnan(array[first + row, column]) else "infinity"
             raise ValueError(
-                f"There is {fault} in {label(column)}, row {first + row}; drop or fill such rows"
+                f"There is {fault} in {label(int(column))}, row {first + row}; drop or fill such rows"
             )
     return array
 
@@ -212,7 +212,7 @@ def _converted(table: Any, label: Callable[[int], str]) -> np.ndarray:
             raise ValueError(f"There are dates or durations in {label(column)}; convert them to numbers")
     try:
         return check_array(table, dtype=[np.float64, np.float32], ensure_all_finite=False)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         cells = np.asarray(table, object)
         if cells.ndim != 2:
             raise

@@ -23,9 +23,9 @@ class Patterns(NamedTuple):
     """Of each token, counted from the first."""
 
     @classmethod
-    def of(cls, formulas: Sequence[Sequence[Node]], encoding: Encoding) -> "Patterns":
+    def of(cls, formulas: Sequence[Sequence[Node]], encoding: Encoding) -> Patterns:
         sizes = np.array([len(nodes) for nodes in formulas])
-        tokens, constants = encode(formulas, encoding, sizes.max())
+        tokens, constants = encode(formulas, encoding, int(sizes.max()))
         places, is_live = (
             np.arange(tokens.size).reshape(tokens.shape),
             np.arange(sizes.max()) < sizes[:, None],

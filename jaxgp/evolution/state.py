@@ -17,19 +17,19 @@ class Scored(NamedTuple):
     expressed: Population | None = None
     """The formulas that were scored, where they are not the genomes themselves."""
 
-    def take(self, index: Array) -> "Scored":
+    def take(self, index: Array) -> Scored:
         return jax.tree.map(lambda rows: rows[index], self)
 
-    def as_formulas(self) -> "Scored":
+    def as_formulas(self) -> Scored:
         return self if self.expressed is None else Scored(self.expressed, self.losses)
 
-    def join(self, other: "Scored") -> "Scored":
+    def join(self, other: Scored) -> Scored:
         return jax.tree.map(lambda *arrays: jnp.concatenate(arrays), self, other)
 
-    def best(self, count: int) -> "Scored":
+    def best(self, count: int) -> Scored:
         return self.take(jnp.argsort(self.losses)[:count])
 
-    def best_by_size(self) -> "Scored":
+    def best_by_size(self) -> Scored:
         """For each size from 1 to the length, the best formula that is no larger."""
         fits = self.population.sizes <= jnp.arange(1, self.population.length + 1)[:, None]
         return self.take(jnp.argmin(jnp.where(fits, self.losses, jnp.inf), axis=1))

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,7 +13,6 @@ from jaxgp.evolution.state import State
 from jaxgp.genomes.population import Population
 from jaxgp_kernels.encoding import Order
 
-Genomes = TypeVar("Genomes")
 Vary = Callable[[Array, Any], Any]
 """`(key, parents) -> children`, one for each parent. Rows 0 and 1 are mates, then 2 and 3, and so on."""
 
@@ -73,7 +72,7 @@ def _redrawn(vary: Vary, times: int, key: Array, parents: Population) -> Populat
     return jax.lax.fori_loop(0, times, again, parents)
 
 
-def where(mask: Array, chosen: Genomes, other: Genomes) -> Genomes:
+def where[Genomes](mask: Array, chosen: Genomes, other: Genomes) -> Genomes:
     """Genes from `chosen` where the mask is true: a column of it picks whole formulas."""
     return jax.tree.map(lambda a, b: jnp.where(mask, a, b), chosen, other)
 

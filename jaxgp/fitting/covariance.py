@@ -4,6 +4,8 @@ import math
 
 import numpy as np
 from jaxtyping import Float
+lazy from scipy.optimize import brentq
+lazy from scipy.special import erf
 
 from jaxgp.fitting.linear import is_ill_conditioned, whitening
 from jaxgp.fitting.uncertainty import Uncertainty
@@ -108,8 +110,6 @@ def _usual(weights: np.ndarray) -> float:
     """The weight whose 95% interval holds 95% of rows with all these weights."""
     if not np.ptp(weights):
         return float(weights[0])
-    from scipy.optimize import brentq
-    from scipy.special import erf
 
     def excess(logarithm: float) -> float:
         return erf(1.96 * np.sqrt(weights / np.exp(logarithm) / 2)).mean() - 0.95

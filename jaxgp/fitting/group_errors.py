@@ -26,7 +26,7 @@ class GroupNoise(NamedTuple):
     spare_rows: Figures
 
     @classmethod
-    def pooled(cls, fit: GlobalFit, values: Values, is_own: Mask) -> "GroupNoise":
+    def pooled(cls, fit: GlobalFit, values: Values, is_own: Mask) -> GroupNoise:
         """One variance for all, as is usual in a global fit. Groups that share nothing have their own."""
         losses, spare_rows = fit.losses(values), fit.groups.sizes - is_own.sum()
         if not is_own.all():
@@ -37,7 +37,7 @@ class GroupNoise(NamedTuple):
         )
 
     @classmethod
-    def likeliest(cls, fit: GlobalFit, values: Values, is_own: Mask) -> "GroupNoise":
+    def likeliest(cls, fit: GlobalFit, values: Values, is_own: Mask) -> GroupNoise:
         """A level for each group, and within a group noise that is even or grows with the values."""
         groups, prediction = fit.groups, fit.predictions(values)
         (_, y, weights, _), codes, units = groups.rows, groups.codes, np.sqrt(groups.squares)
@@ -78,8 +78,8 @@ class Estimates(NamedTuple):
         values: Values,
         is_own: Mask,
         found: GroupNoise,
-        earlier: "Estimates | None" = None,
-    ) -> "Estimates":
+        earlier: Estimates | None = None,
+    ) -> Estimates:
         """With `earlier`, the shared values and their errors are those of that fit."""
         own, shared = np.flatnonzero(is_own), np.flatnonzero(~is_own)
         grams = np.nan_to_num(

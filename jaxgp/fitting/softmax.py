@@ -34,7 +34,7 @@ class Softmax(NamedTuple):
     def chances(self, coefficients: Coefficients) -> Chances:
         return softmax(self.terms @ coefficients.T, axis=1)
 
-    def mixed(self) -> "Softmax":
+    def mixed(self) -> Softmax:
         """Made-up rows between pairs of a small table's, too few of which lie where the classes meet."""
         if (rows := len(self.weights)) >= MIXED_ROWS:
             return self

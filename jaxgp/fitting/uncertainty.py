@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float
+lazy from scipy.special import stdtrit
 
 from jaxgp.formulas.evaluation import linearize
 from jaxgp.formulas.nodes import Nodes
@@ -34,8 +35,6 @@ class Uncertainty(NamedTuple):
     @np.errstate(all="ignore")
     def reach(self, nodes: Nodes, X: np.ndarray, level: float, weights: np.ndarray | None) -> np.ndarray:
         """Half the width of the prediction interval on some rows."""
-        from scipy.special import stdtrit
-
         if self.spare_rows <= 0:
             return np.full(len(X), np.inf)
         formula, weight = linearize(nodes, X), self.usual_weight if weights is None else weights

@@ -2,14 +2,12 @@
 
 import numbers
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from jaxgp.formulas.nodes import Nodes, fold, substituted
 from jaxgp.formulas.syntax import MAX_CHARACTERS
 from jaxgp.tables.names import require_columns
 from jaxgp_kernels.operators import Operator
-
-T = TypeVar("T")
 
 
 class Chain(NamedTuple):
@@ -30,7 +28,7 @@ class Chain(NamedTuple):
         signals = {node for step in self.steps.values() for node in step if isinstance(node, int)}
         return sorted(signal for signal in signals if signal < len(self.columns))
 
-    def run(
+    def run[T](
         self,
         column: Callable[[int], T],
         number: Callable[[float], T],
@@ -43,10 +41,10 @@ class Chain(NamedTuple):
             signals[at] = store(name, fold(step, signals.__getitem__, number, apply))
         return signals[at]
 
-    def with_steps(self, change: Callable[[Nodes], Nodes]) -> "Chain":
+    def with_steps(self, change: Callable[[Nodes], Nodes]) -> Chain:
         return self._replace(steps={name: change(step) for name, step in self.steps.items()})
 
-    def inlined(self) -> "Chain":
+    def inlined(self) -> Chain:
         return self.with_steps(inlined)
 
     def as_rows(self, X: Any) -> Any:

@@ -125,6 +125,8 @@ def from_function(name: str, function: Callable[..., Any]) -> Operator:
     arity = _arity(_checked_name(name), function)
     try:
         traced, snapshot = traced_afresh(function, *np.ones(arity))
+    except ReferenceError:  # another Python pickled it, and its model must still be able to name it
+        return _without_definition(name, arity, Snapshot(function, ""))
     except (TypeError, IndexError) as error:
         cause = str(error).splitlines()[0]
         raise ValueError(

@@ -14,6 +14,7 @@ from jaxgp.formulas.digits import Digits, digits_anywhere, numbers_of
 from jaxgp.formulas.exports.jax_function import jax_function
 from jaxgp.formulas.exports.latex import typeset
 from jaxgp.formulas.predicting import Program
+lazy from jaxgp.formulas.exports.torch_module import Model
 
 
 class Expression:
@@ -76,8 +77,6 @@ class Expression:
             importlib.import_module("torch")
         except ImportError as error:
             raise ImportError("A PyTorch module needs PyTorch: pip install torch") from error
-        from jaxgp.formulas.exports.torch_module import Model
-
         return Model(self.chain())
 
     def export(self, language: str) -> str:

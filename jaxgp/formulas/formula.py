@@ -15,6 +15,7 @@ from jaxgp.formulas.nodes import Node, rounded
 from jaxgp.formulas.parsing import parse
 from jaxgp.formulas.printing import to_text
 from jaxgp.tables.names import require_columns
+lazy from jaxgp.formulas.exports.sympy_expression import sympy_expression
 
 _NUMBERED = re.compile(r"x(0|[1-9][0-9]{0,4})")
 
@@ -41,7 +42,7 @@ class Formula(Expression):
     """The significant digits that each number needs on the fitted rows, if those are known."""
 
     @classmethod
-    def parse(cls, text: str, columns: Sequence[str] | None = None, operators: Any = None) -> "Formula":
+    def parse(cls, text: str, columns: Sequence[str] | None = None, operators: Any = None) -> Formula:
         """Read a formula. Without `columns`, `x0, x1, ...` count columns, and other names come as met.
 
         `operators` are any of your own that it calls.
@@ -62,30 +63,30 @@ class Formula(Expression):
         """The fitted numbers, from left to right."""
         return np.array([node for node in self.nodes if type(node) is float])
 
-    def with_numbers(self, numbers: Iterable[float]) -> "Formula":
+    def with_numbers(self, numbers: Iterable[float]) -> Formula:
         new = iter(numbers)
         nodes = tuple(float(next(new)) if type(n) is float else n for n in self.nodes)
         return replace(self, nodes=nodes, digits=None)
 
-    def with_digits_for(self, X: np.ndarray, y: np.ndarray) -> "Formula":
+    def with_digits_for(self, X: np.ndarray, y: np.ndarray) -> Formula:
         """The same formula, which shows the digits that it needs on a sample of the rows that it fits."""
         return replace(self, digits=digits_on_rows(self.chain(), X, y))
 
-    def rounded(self, digits: int | None = None) -> "Formula":
+    def rounded(self, digits: int | None = None) -> Formula:
         """With the fitted numbers at so many significant digits, or at as many as keep the values."""
         nodes = shortened(self.nodes, self.shown_digits()) if digits is None else rounded(self.nodes, digits)
         return replace(self, nodes=nodes, digits=None)
 
-    def with_columns(self, columns: Sequence[str]) -> "Formula":
+    def with_columns(self, columns: Sequence[str]) -> Formula:
         """The same formula for rows of other columns, which include those that it uses."""
         require_columns(self.variables, columns)
         nodes = (columns.index(self.columns[node]) if isinstance(node, int) else node for node in self.nodes)
         return Formula(tuple(nodes), tuple(columns), digits=self.digits)
 
-    def without_unused_columns(self) -> "Formula":
+    def without_unused_columns(self) -> Formula:
         return self.with_columns(self.variables)
 
-    def inlined(self) -> "Formula":
+    def inlined(self) -> Formula:
         """The formula with each of the user's operators that has a definition written out."""
         return replace(self, nodes=inlined(self.nodes))
 
@@ -94,8 +95,6 @@ class Formula(Expression):
 
     def sympy(self) -> Any:
         """The formula as a SymPy expression. Every column is a plain symbol, whatever its name."""
-        from jaxgp.formulas.exports.sympy_expression import sympy_expression
-
         return sympy_expression(self.nodes, self.columns)
 
     def __str__(self) -> str:

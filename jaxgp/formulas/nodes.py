@@ -2,11 +2,8 @@
 
 import functools
 from collections.abc import Callable, Iterable, Sequence
-from typing import TypeVar
 
 from jaxgp_kernels.operators import Operator
-
-T = TypeVar("T")
 
 
 class Exact(float):
@@ -24,7 +21,7 @@ def arity(node: Node) -> int:
     return node.arity if isinstance(node, Operator) else 0
 
 
-def fold(
+def fold[T](
     nodes: Sequence[Node],
     column: Callable[[int], T],
     number: Callable[[float], T],
@@ -76,7 +73,7 @@ def distinct(formulas: Iterable[Nodes]) -> list[Nodes]:
     return list({typed(nodes): nodes for nodes in formulas}.values())
 
 
-def cached(function: Callable[[Nodes], T], size: int) -> Callable[[Sequence[Node]], T]:
+def cached[T](function: Callable[[Nodes], T], size: int) -> Callable[[Sequence[Node]], T]:
     """The function, remembering its results for the last `size` formulas."""
     remembering = functools.lru_cache(size, typed=True)(lambda *nodes: function(nodes))
     return lambda nodes: remembering(*nodes)

@@ -8,6 +8,8 @@ import re
 import unicodedata
 from typing import Any
 
+lazy import pint
+
 LONGEST_UNIT = 100
 
 _PREFIX = "(?:da|[fpnμumcdhkMGT])"
@@ -44,8 +46,6 @@ _POWER = re.compile(r"\*\*(?:-?[\d.]++|\([-\d./]+\))(?!\*\*)")
 
 @functools.cache
 def registry() -> Any:
-    import pint
-
     return pint.UnitRegistry()
 
 
@@ -56,7 +56,7 @@ def parse_unit(unit: Any) -> Any:
         if len(text) > LONGEST_UNIT:
             raise ValueError("it is too long")
         parsed = registry().parse_units(_respelled(text))
-        registry().get_root_units(parsed)  # pint reads `dB/km`, but cannot work with it
+        registry().Quantity(0, parsed).to_root_units()  # pint reads `dB/km`, but cannot work with it
         return parsed
     except Exception as error:  # pint lets the errors of Python's tokenizer and its own assertions through
         cause = f": {error}" if isinstance(error, ValueError | AttributeError) else ""

@@ -27,7 +27,7 @@ def packed(formulas: Sequence[Sequence[Node]], width: int, operators: Iterable[N
     encoding, sizes = encoding_with(operators), list(map(len, formulas))
     tokens, constants = encode(formulas, encoding, rounded_up(max(sizes), LENGTH))
     tokens[np.arange(tokens.shape[1]) >= np.array(sizes)[:, None]] = FIXED
-    return Population(tokens, constants, width, encoding)  # type: ignore[arg-type]
+    return Population(tokens, constants, width, encoding)
 
 
 def unpacked(population: Population, index: int) -> Nodes:

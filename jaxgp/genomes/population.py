@@ -38,7 +38,7 @@ class Population:
         operators: Any = tuple(OPERATORS),
         order: Order = "prefix",
         length: int | None = None,
-    ) -> "Population":
+    ) -> Population:
         """Formulas in `x0, x1, ...`. The default `length` is the next power of two that holds them all."""
         if isinstance(texts, str):
             raise TypeError("Population.parse takes a list of formulas; for one, use Formula.parse")
@@ -56,7 +56,7 @@ class Population:
         return cls(jax.device_put(tokens), jax.device_put(constants), n_features, encoding)
 
     @classmethod
-    def blank(cls, count: int, length: int, n_features: int, encoding: Encoding) -> "Population":
+    def blank(cls, count: int, length: int, n_features: int, encoding: Encoding) -> Population:
         """Formulas that are all the constant 0: the shape for a creator to fill."""
         return cls(jnp.zeros((count, length), jnp.int32), jnp.zeros((count, length)), n_features, encoding)
 
@@ -81,13 +81,13 @@ class Population:
         """The number of live tokens in each formula."""
         return 1 + jnp.argmax(self.unfilled == 0, axis=-1).astype(jnp.int32)
 
-    def with_genes(self, tokens: Any, constants: Any) -> "Population":
+    def with_genes(self, tokens: Any, constants: Any) -> Population:
         return replace(self, tokens=tokens, constants=constants)
 
     def __len__(self) -> int:
         return len(self.tokens)
 
-    def __getitem__(self, index: Any) -> "Population":
+    def __getitem__(self, index: Any) -> Population:
         index = np.asarray(index) if isinstance(index, list) else index
         return self.with_genes(
             *(genes[index].reshape(-1, self.length) for genes in (self.tokens, self.constants))

@@ -85,7 +85,7 @@ def _layers(
         luck = math.exp((FIRST_LUCK + LATER_LUCK * len(layers)) / ranking_rows)
         outputs.append(_Output(first := columns + len(units), errors[ranked[0]], luck))
         layers.append(layer := Layer(pairs[:, ranked], coefficients[:, ranked], *table.bounds, kept))
-        units += map(Unit, *signals[layer.inputs].tolist(), layer.coefficients.T.tolist())
+        units += map(Unit, *signals[layer.inputs].tolist(), layer.coefficients.T.tolist(), strict=True)
         signals = np.concatenate([signals[:kept], np.arange(first, first + (new := len(ranked)))])
         flattery = np.concatenate([flattery[:kept], inherited[ranked]])
     return units, outputs

@@ -12,6 +12,7 @@ from jaxgp.formulas.expression import Expression
 from jaxgp.formulas.formula import Formula
 from jaxgp.formulas.nodes import Exact, Node, Nodes
 from jaxgp_kernels.operators import operator_named
+lazy from jaxgp.formulas.exports.nested import nested
 
 _ADD, _SUBTRACT, _TIMES, _DIVIDE, _MIN, _MAX, _ABS = map(
     operator_named, ["+", "-", "*", "/", "min", "max", "abs"]
@@ -109,8 +110,6 @@ class Network(Expression):
 
     def sympy(self) -> Any:
         """One nested expression, in which each unit is a shared object. A long one prints as equations."""
-        from jaxgp.formulas.exports.nested import nested
-
         return nested(self.equations())
 
     def __str__(self) -> str:

@@ -51,20 +51,20 @@ class Groups:
     def rows_of(self, group: int) -> Rows:
         return self.rows.take(slice(*np.searchsorted(self.codes, [group, group + 1])))
 
-    def take(self, chosen: Int[np.ndarray, " some"]) -> "Groups":
+    def take(self, chosen: Int[np.ndarray, " some"]) -> Groups:
         """Some groups, in rising order."""
         if len(chosen) == len(self):
             return self
         is_kept = np.isin(self.codes, chosen)
         return Groups(self.rows.take(is_kept), np.searchsorted(chosen, self.codes[is_kept]))
 
-    def thinned(self, most: int) -> "Groups":
+    def thinned(self, most: int) -> Groups:
         """With up to `most` rows of each group, evenly spread."""
         ranks = np.arange(len(self.codes)) - np.searchsorted(self.codes, self.codes)
         is_kept = ranks * most % self.sizes[self.codes] < most
         return Groups(self.rows.take(is_kept), self.codes[is_kept])
 
-    def weighted(self, weights: Float[np.ndarray, " rows"]) -> "Groups":
+    def weighted(self, weights: Float[np.ndarray, " rows"]) -> Groups:
         return Groups(self.rows._replace(weights=weights), self.codes)
 
     def tree(self, root: int) -> list[tuple[int, int]]:

@@ -17,12 +17,12 @@ class Model:
     """For each fitted number in the order of reading, the parameter that it stands for."""
 
     @classmethod
-    def untied(cls, nodes: Nodes) -> "Model":
+    def untied(cls, nodes: Nodes) -> Model:
         """Each fitted number is a parameter of its own."""
         return cls(nodes, tuple(range(fitted_numbers(nodes))))
 
     @classmethod
-    def named(cls, nodes: Nodes, width: int) -> "Model":
+    def named(cls, nodes: Nodes, width: int) -> Model:
         """From parsed text, whose names count `width` columns and then the parameters. Its numbers stay."""
         places = {at: node - width for at, node in enumerate(nodes) if type(node) is int and node >= width}
         marked = (
@@ -47,7 +47,7 @@ class Model:
         places = iter(self.places)
         return tuple(columns.get(next(places), node) if type(node) is float else node for node in self.nodes)
 
-    def filled(self, parameters: Float[np.ndarray, " parameters"]) -> "Model":
+    def filled(self, parameters: Float[np.ndarray, " parameters"]) -> Model:
         numbers = iter(parameters[list(self.places)].tolist())
         return Model(
             tuple(next(numbers) if type(node) is float else node for node in self.nodes), self.places

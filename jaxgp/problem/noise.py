@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
+lazy from scipy.spatial import KDTree
 
 EXACTNESS = 1e-10
 ROUNDING = 16 * np.finfo(float).eps
@@ -80,8 +81,6 @@ def is_exact(
 
 def neighbour_correlation(X: np.ndarray, errors: np.ndarray) -> float:
     """The rank correlation between the errors of rows and those of their nearest neighbours."""
-    from scipy.spatial import KDTree
-
     ranks = X.argsort(axis=0).argsort(axis=0)
     neighbours = KDTree(ranks).query(ranks, NEIGHBOURS + 1)[1][:, 1:]
     scores = errors.argsort().argsort() - (len(errors) - 1) / 2
@@ -92,6 +91,5 @@ def looks_random(X: np.ndarray, errors: np.ndarray) -> bool:
     """Whether neighbouring rows have errors no more alike than chance gives."""
     if len(errors) <= NEIGHBOURS:
         return True
-    return neighbour_correlation(X, errors) < 2.5 * np.sqrt(
-        1.7 / (NEIGHBOURS * len(X))
-    )  # many pairs count twice
+    spread = (1.7 / (NEIGHBOURS * len(X))) ** 0.5  # many pairs count twice
+    return neighbour_correlation(X, errors) < 2.5 * spread

@@ -41,7 +41,7 @@ class Objective:
         if not self.is_squared:
             self._calibrate()
 
-    def on(self, rows: Rows) -> "Objective":
+    def on(self, rows: Rows) -> Objective:
         """The same loss on other rows, with errors on the same scale."""
         other = copy.copy(self)
         other._take(rows)

@@ -4,7 +4,7 @@ import contextvars
 import functools
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -13,7 +13,6 @@ from jaxgp_kernels.cpu.threads import cores
 from jaxgp_kernels.devices import from_every_host, from_first_host, local_devices, using_devices
 from jaxgp_kernels.tiles import LINES, TILE
 
-T = TypeVar("T")
 FEWEST_TO_HOLD_OUT, HELD_OUT_SHARE, MOST_HELD_OUT = 500, 0.1, 4096
 
 
@@ -27,7 +26,7 @@ class Rows(NamedTuple):
     first: int = 0
     """The number of the first row, where they are consecutive."""
 
-    def take(self, chosen: Any) -> "Rows":
+    def take(self, chosen: Any) -> Rows:
         return Rows(np.asfortranarray(self.X[chosen]), self.y[chosen], self.weights[chosen])
 
 
@@ -41,11 +40,11 @@ class Extremes(NamedTuple):
     """The numbers of the rows that hold them."""
 
 
-def _on_every_host(method: Callable[..., T]) -> Callable[..., T]:
+def _on_every_host[T](method: Callable[..., T]) -> Callable[..., T]:
     """Within `Table.led`, the first host has the others make the same call."""
 
     @functools.wraps(method)
-    def call(table: "Table", *arguments: Any, **options: Any) -> T:
+    def call(table: Table, *arguments: Any, **options: Any) -> T:
         if table._among_hosts is None:
             return method(table, *arguments, **options)
         table._among_hosts.run(from_first_host, (method.__name__, arguments, options))
@@ -76,7 +75,7 @@ class Table:
         self.left_out = np.empty(0, int)
         self._among_hosts: contextvars.Context | None = None
 
-    def led(self, job: Callable[[], T]) -> T:
+    def led[T](self, job: Callable[[], T]) -> T:
         """The first host's result of a job, whose passes over the table the other hosts only serve.
 
         Hosts that each decided for themselves would drift apart, as their rounding may differ.
@@ -102,7 +101,7 @@ class Table:
             from_first_host(outcome)
         return outcome[0]
 
-    def map(
+    def map[T](
         self,
         function: Callable[[Rows], T],
         columns: Sequence[int] | None = None,
@@ -133,7 +132,7 @@ class Table:
             yield from pool.map(lambda first: context.copy().run(of_chunk, first), firsts)
 
     @_on_every_host
-    def total(
+    def total[T](
         self,
         function: Callable[[Rows], T],
         columns: Sequence[int] | None = None,

@@ -30,7 +30,7 @@ class Template(NamedTuple):
     calls: tuple[Call, ...]
 
     @classmethod
-    def parse(cls, text: str, columns: Sequence[str], own: Sequence[Operator] = ()) -> "Template":
+    def parse(cls, text: str, columns: Sequence[str], own: Sequence[Operator] = ()) -> Template:
         """Any name that is called and is no operator is a function, and any other unknown one a number."""
         nothing: Any = None
         arities = _arities(text, {*SPELLINGS, *map(str, own)}) if isinstance(text, str) else {}

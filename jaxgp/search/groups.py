@@ -37,7 +37,8 @@ class GroupViews:
             raise ValueError(f"A search by groups needs at least two groups of {FEWEST_ROWS} rows or more")
         self._task, self._all, self._grammar = task, groups, Grammar(task)
         order = np.lexsort([np.random.default_rng(0).random(len(groups)), -groups.sizes])[:JUDGED_GROUPS]
-        self._chosen = np.sort(order[groups.sizes[order] >= max(FEWEST_ROWS, groups.sizes[order[1]] // 4)])
+        fewest = max(FEWEST_ROWS, int(groups.sizes[order[1]]) // 4)
+        self._chosen = np.sort(order[groups.sizes[order] >= fewest])
         self._groups = groups.take(self._chosen).thinned(JUDGED_ROWS // len(self._chosen))
 
     def first(self, seed: int) -> list[Solution]:

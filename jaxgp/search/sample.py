@@ -56,7 +56,7 @@ class Sample:
         """In nats, from the error and the cost alone."""
         return min(len(self.y), most_rows) / 2 * math.log(candidate.error + 1e-300) + candidate.cost
 
-    def aimed_at(self, y: Vector, root_weights: Vector) -> "Sample":
+    def aimed_at(self, y: Vector, root_weights: Vector) -> Sample:
         """The same rows with another target for linear algebra."""
         view, is_defined = copy.copy(self), np.isfinite(y * root_weights)
         view.y, view.root_weights = np.where(is_defined, y, 0), np.where(is_defined, np.abs(root_weights), 0)
@@ -64,7 +64,7 @@ class Sample:
 
     def with_target(
         self, y: Vector, root_weights: Vector, focus: Sequence[int], X: np.ndarray | None = None
-    ) -> "Sample":
+    ) -> Sample:
         """The same rows as another problem, for fitting too."""
         view = self.aimed_at(y, root_weights)
         weights = (view.root_weights / view.root_weights.max()) ** 2
@@ -72,7 +72,7 @@ class Sample:
         floor = self.floor / (view.root_weights @ view.root_weights)
         return Sample(self.grammar, self.objective.on(rows), focus, self.settings, floor)
 
-    def without_noise(self, leader: Nodes, evidence: float) -> "Sample":
+    def without_noise(self, leader: Nodes, evidence: float) -> Sample:
         """The rows with the values of a formula that leaves only noise on `evidence` rows.
 
         Its fit has averaged the noise out, so a few of these rows tell nearly all that the table does.
@@ -82,7 +82,7 @@ class Sample:
         floor = self.objective.error(values) / evidence
         return Sample(self.grammar.thrifty(), objective, self.focus, self.settings, floor)
 
-    def near(self, nodes: Nodes) -> "Sample":
+    def near(self, nodes: Nodes) -> Sample:
         """The view in which least squares stands for the loss, for formulas near this one."""
         if self.objective.is_squared:
             return self

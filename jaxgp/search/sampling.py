@@ -1,6 +1,7 @@
 """Which rows, weights and columns an episode works on."""
 
 import numpy as np
+lazy from scipy.stats import rankdata
 
 from jaxgp.fitting.linear import Vector
 from jaxgp.formulas.nodes import Nodes, columns_of
@@ -69,8 +70,6 @@ def _focus(X: np.ndarray, left: Vector, in_use: list[int], count: int, rng: np.r
     varied = sorted(at for at in first.values() if np.ptp(X[:, at])) or [0]
     if len(varied) <= count:
         return varied
-    from scipy.stats import rankdata
-
     # A column may tell by its rank or its distance from the middle, and on what is left or on its size.
     ranks = rankdata(np.column_stack([X, left]), axis=0) - (len(left) + 1) / 2
     lines = np.array([ranks, np.abs(ranks) - np.abs(ranks).mean(axis=0)])

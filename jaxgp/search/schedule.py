@@ -96,7 +96,7 @@ class Schedule:
         return {"schedule": json.dumps([self._steps_taken, known])}
 
     @np.errstate(all="ignore")
-    def thaw(self, frozen: dict[str, Any]) -> "Schedule":
+    def thaw(self, frozen: dict[str, Any]) -> Schedule:
         steps_taken, known = json.loads(str(frozen["schedule"]))
 
         def restore() -> None:

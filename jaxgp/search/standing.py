@@ -53,7 +53,7 @@ class Standing(NamedTuple):
     idle: int = 0
     """Episodes that have improved the leader, and how many in a row have not."""
 
-    def after(self, step: Step, criterion: Criterion, settings: Settings) -> "Standing":
+    def after(self, step: Step, criterion: Criterion, settings: Settings) -> Standing:
         new = self._replace(least_error=min(self.least_error, step.error), steps_left=self.steps_left - 1)
         if step.solution and not (self.solution and self.solution.cost <= step.solution.cost):
             new = new._replace(solution=step.solution, steps_left=steps_of_doubt(step.solution))
@@ -84,7 +84,7 @@ class Standing(NamedTuple):
         return [members, to_record(self.best.leader), self.best[2:], self.least_error, *self[3:]]
 
     @classmethod
-    def from_record(cls, record: list[Any], grammar: Grammar) -> "Standing":
+    def from_record(cls, record: list[Any], grammar: Grammar) -> Standing:
         def nodes(plain: list[Any]) -> Nodes:
             return from_record(plain, len(grammar.columns), grammar.own) if plain else ()
 

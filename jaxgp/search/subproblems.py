@@ -91,14 +91,14 @@ class Subproblems(Stages):
         rules = self._grammar.rules
         return self.sample.objective.is_squared and self._kit.can_guide and not (rules.units or rules.shapes)
 
-    def _on(self, sample: Sample) -> "Subproblems":
+    def _on(self, sample: Sample) -> Subproblems:
         return Subproblems(sample, self._criterion, self._rng)
 
     def _generations(self, count: int) -> Iterator[Found]:
         return (self.evolve(self.law_cost) for _ in range(count))
 
     def _put_back(
-        self, inner: "Subproblems", stages: Iterator[Found], restore: Callable[[Nodes], Term]
+        self, inner: Subproblems, stages: Iterator[Found], restore: Callable[[Nodes], Term]
     ) -> Iterator[Found]:
         """The best of an easier problem after each of its stages, until it is solved."""
         inner.start(())

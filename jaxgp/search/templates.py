@@ -42,7 +42,7 @@ class TemplateViews:
         if template.numbers or not solutions:
             for each in criterion.solutions([self._started(lines, seed)]):
                 grammars = [Grammar(criterion.view(each, function)) for function in range(self.count)]
-                solutions += [each] * all(map(Grammar.allows_nodes, grammars, each.parts))
+                solutions += [each] * all(map(Grammar.allows_nodes, grammars, each.parts, strict=True))
         if not solutions:
             raise ValueError("The template is not finite on every row for any constant or straight functions")
         return survivors(solutions)
@@ -119,6 +119,6 @@ class TemplateViews:
             ones = [Exact(math.copysign(1, node) if type(node) is float else 1) for node in body]
             unscaled = [(*body[:at], ones[at], *body[end:]) for at, end in enumerate(subtree_ends(body))]
             rivals = [*filter(None, map(grammar.candidate, unscaled))]
-            rivals += neighbours(grammar, body, view.X, np.sqrt(view.weights), known)  # type: ignore[arg-type]
+            rivals += neighbours(grammar, body, view.X, np.sqrt(view.weights), known)
             drafts += [(replaced(solution.parts, function, each.nodes), solution.numbers) for each in rivals]
         return drafts

@@ -51,7 +51,7 @@ def in_turns(inner: Strategy, views: Views, generations: int | None) -> Strategy
         return state, state.step()
 
     hooks = {"freeze": Turns.freeze, "thaw": Turns.thaw, "close": Turns.close}
-    return inner._replace(init=init, step=step, best=Turns.best, holds_out=False, **hooks)  # type: ignore[arg-type]
+    return inner._replace(init=init, step=step, best=Turns.best, holds_out=False, **hooks)
 
 
 class Turns:
@@ -107,7 +107,7 @@ class Turns:
         solutions = [[list(map(to_record, s.parts)), s.numbers.tolist(), *s[2:]] for s in self.solutions]
         return {"turns": json.dumps([solutions, self._steps, self._turn, self._idle, self._settled])}
 
-    def thaw(self, frozen: dict[str, Any]) -> "Turns":
+    def thaw(self, frozen: dict[str, Any]) -> Turns:
         solutions, steps, self._turn, self._idle, self._settled = json.loads(str(frozen["turns"]))
         own = own_among(self._task.operators)
         self.solutions = [

@@ -58,7 +58,7 @@ class Criterion:
     def __reduce__(self) -> tuple:
         return Criterion, (self.grammar, self.objective, self.correlation, self.denoised)
 
-    def allowing_for_correlation(self, nodes: Nodes) -> "Criterion":
+    def allowing_for_correlation(self, nodes: Nodes) -> Criterion:
         """The criterion for noise that is as correlated from row to row as this formula's residuals are."""
         residuals = self._residuals(nodes)
         correlations = dependence.autocorrelations(residuals)

@@ -57,7 +57,7 @@ class Evidence:
         self._denoised: Denoised | None = None
         self._begin(self.held_out if holds_out else self.held_out[:0], seconds)
 
-    def with_held_out_rows(self, seconds: float) -> "Evidence":
+    def with_held_out_rows(self, seconds: float) -> Evidence:
         """The evidence for the finish, with all that the search has learned of the table."""
         new = copy.copy(self)
         new._begin(self.held_out[:0], seconds)

@@ -118,7 +118,7 @@ def _shortlist(criterion: Criterion, formulas: list[Nodes]) -> list[Nodes]:
     """Each formula that fits better than all simpler ones, and the best few of the others."""
     by_size = sorted(formulas, key=(size := criterion.grammar.rules.complexity))
     errors = list(map(criterion.error, by_size))
-    front = pareto(list(map(Merits, map(size, by_size), errors, errors)))
+    front = pareto(list(map(Merits, map(size, by_size), errors, errors, strict=True)))
     best = roughly_ranked(criterion, formulas)[:REFITTED]
     return distinct([formulas[0], *[by_size[at] for at in front], *best])
 

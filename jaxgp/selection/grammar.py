@@ -46,7 +46,7 @@ class Grammar:
         least, greatest, self.has_zero, _ = task.table.extremes
         self.columns = [as_term(Column(index, bool(value >= 0))) for index, value in enumerate(least[:-1])]
         can_shift = _MINUS in self.operators and not self.units
-        origins = map(_origin, least[:-1].tolist(), greatest[:-1].tolist()) if can_shift else ()
+        origins = map(_origin, least[:-1].tolist(), greatest[:-1].tolist(), strict=True) if can_shift else ()
         self.origins = {index: origin for index, origin in enumerate(origins) if origin}
         self.shifted = [
             as_term(Column(index, False, self.origins[index])) if index in self.origins else column
@@ -70,7 +70,7 @@ class Grammar:
                 nodes[at : at + 3] = [len(self.columns) + nodes[at + 1]]  # type: ignore[operator]
         return factored(from_nodes(nodes, self._meanings))
 
-    def thrifty(self) -> "Grammar":
+    def thrifty(self) -> Grammar:
         """The same, where a fitted number also pays for its digits. So forms that need few come first."""
         grammar = copy.copy(self)
         grammar.number_cost = prior.FITTED + prior.DIGITS

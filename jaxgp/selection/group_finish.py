@@ -98,8 +98,12 @@ def _member(criterion: GroupCriterion, solution: Solution, groups: Groups) -> Gr
 def _with_few_digits(fit: GlobalFit, values: Values, is_own: Mask) -> Values:
     """The shared values, which stand in the formula, with no more digits than keep every group's fit."""
     most = fit.shares(values) * (1 + 1e-4) + 1e-28
+
+    def shortened(digits: int) -> Values:
+        return np.where(is_own, values, np.array(rounded(values[0].tolist(), digits)))
+
     return fewest_digits(
-        lambda digits: np.where(is_own, values, np.array(rounded(values[0].tolist(), digits))),
+        shortened,
         lambda trial: (fit.shares(trial) <= most).all(),
     )
 

@@ -21,7 +21,7 @@ class Pool(NamedTuple):
     sizes: np.ndarray
 
     @classmethod
-    def of(cls, terms: list[Term], real: Softmax, mixed: Softmax) -> "Pool":
+    def of(cls, terms: list[Term], real: Softmax, mixed: Softmax) -> Pool:
         """From the terms' plain values."""
         lines, means, sizes = standardized(*real)
         mixed_lines = np.where(lines.any(axis=0), (mixed.terms - means) / sizes, 0)
@@ -40,7 +40,7 @@ class Pool(NamedTuple):
     def product(self, places: Sequence[int]) -> Term:
         return multiply(*[self.terms[at] for at in places])
 
-    def of_products(self, products: Sequence[Sequence[int]]) -> "Pool":
+    def of_products(self, products: Sequence[Sequence[int]]) -> Pool:
         def multiplied(rows: Softmax) -> Softmax:
             factors = self.factors(rows)
             lines = np.array([factors[list(each)].prod(axis=0) for each in products])

@@ -3,7 +3,6 @@
 import functools
 import math
 from collections.abc import Callable
-from typing import TypeVar
 
 import numpy as np
 
@@ -15,7 +14,6 @@ from jaxgp.selection.coincidences import PHASE, angles_in, coincidence_cost, loo
 from jaxgp.selection.criterion import Criterion
 from jaxgp_kernels.operators import OPERATORS
 
-T = TypeVar("T")
 CERTAIN = 1e-9
 GENTLE = 3
 """A larger number is divided by this for as long as that keeps the fit."""
@@ -36,7 +34,9 @@ def is_as_good(criterion: Criterion, other: Nodes, nodes: Nodes) -> bool:
     return change <= ROUNDING_LOSS * error and criterion.error(other) <= (1 + 1e-3) * error
 
 
-def fewest_digits(shortened: Callable[[int], T], keeps_the_fit: Callable[[T], object], least: int = 2) -> T:
+def fewest_digits[T](
+    shortened: Callable[[int], T], keeps_the_fit: Callable[[T], object], least: int = 2
+) -> T:
     """The first of `shortened(digits)` that keeps the fit, or else the one with every digit."""
     for digits in range(least, 16):
         if keeps_the_fit(short := shortened(digits)):

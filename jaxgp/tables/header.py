@@ -40,7 +40,7 @@ class Shape(NamedTuple):
     """Less than `width` where rows end in a separator."""
 
     @classmethod
-    def of(cls, sample: Iterable[Row]) -> "Shape":
+    def of(cls, sample: Iterable[Row]) -> Shape:
         rows = [row.cells for row in sample if not row.is_comment]
         counts = collections.Counter(
             (len(row), frozenset(at for at, cell in enumerate(row) if is_number(cell))) for row in rows

@@ -14,7 +14,7 @@ class Damping(NamedTuple):
     growth: Any
     """What the factor is multiplied by if the next step fails."""
 
-    def after(self, gain: Any, promise: Any) -> "Damping":
+    def after(self, gain: Any, promise: Any) -> Damping:
         """After a step that lowered the loss by `gain`, where the linear model had promised `promise`."""
         xp, has_gained = self.factor.__array_namespace__(), gain > 0
         easing = xp.maximum(FASTEST_EASING, 1 - (2 * xp.minimum(gain / promise, 1) - 1) ** 3)

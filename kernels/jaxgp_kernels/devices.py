@@ -8,6 +8,8 @@ from typing import Any
 
 import jax
 import numpy as np
+lazy import cloudpickle
+lazy from jax.experimental.multihost_utils import process_allgather
 
 from jaxgp_kernels.gpu.diagnosis import why_no_gpu
 from jaxgp_kernels.padding import rounded_up
@@ -74,16 +76,12 @@ def from_every_host(tree: Any) -> Any:
     """Every host's NumPy arrays, stacked along a new first axis. All hosts must call this together."""
     if not spans_hosts():
         return jax.tree.map(lambda array: np.asarray(array)[None], tree)
-    from jax.experimental.multihost_utils import process_allgather
-
     with jax.enable_x64(), naming_lost_hosts():  # 64-bit numbers would be rounded on the way
         return process_allgather(tree)
 
 
 def from_first_host(message: Any) -> Any:
     """The first host's message, which may be any object. All hosts must call this together."""
-    import cloudpickle
-
     payload = np.frombuffer(cloudpickle.dumps(message), np.uint8)
     size = int(from_every_host(len(payload))[0])
     return cloudpickle.loads(from_every_host(np.resize(payload, rounded_up(size, 4096)))[0, :size].tobytes())

@@ -12,7 +12,7 @@ def rounded_up(count: int, least: int = 1) -> int:
 
 def padded(array: np.ndarray, *least: int) -> np.ndarray:
     """`array` with zeros up to a power of two along each leading axis for which a `least` size is given."""
-    return extended(array, *map(rounded_up, array.shape, least))
+    return extended(array, *map(rounded_up, array.shape, least, strict=False))
 
 
 def extended(array: Any, *least: int, value: float = 0) -> Any:

@@ -10,6 +10,8 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 
+lazy import psutil
+
 Setting = Callable[[], AbstractContextManager[None]]
 GPU_MEMORY_SETTINGS = (
     "XLA_PYTHON_CLIENT_PREALLOCATE",
@@ -55,8 +57,6 @@ def _has_jax_started() -> bool:
 
 
 def _is_only_thread() -> bool:
-    import psutil
-
     return psutil.Process().num_threads() == 1
 
 

@@ -22,7 +22,7 @@ class Tiles(NamedTuple):
     """The number of tiles."""
 
     @classmethod
-    def cut(cls, X: Any, y: Any, weights: Any, lines: int = 0) -> "Tiles":
+    def cut(cls, X: Any, y: Any, weights: Any, lines: int = 0) -> Tiles:
         """Tiles of NumPy or JAX arrays, padded to `lines`. Weights are scaled to sum to one."""
         xp = X.__array_namespace__()
         parts, count = [X.T, y[None], xp.sqrt(weights / weights.sum())[None]], -(-len(y) // TILE)
@@ -31,7 +31,7 @@ class Tiles(NamedTuple):
         return cls(extended(cut.reshape(-1, TILE), lines), xp.int32(width), xp.int32(count))
 
     @classmethod
-    def padded(cls, X: Any, y: Any, weights: Any) -> "Tiles":
+    def padded(cls, X: Any, y: Any, weights: Any) -> Tiles:
         """Tiles in one of few shapes, and in the same one for every small table."""
         lines = (X.shape[1] + 2) * -(-len(X) // TILE)
         return cls.cut(X, y, weights, rounded_up(lines, LINES))

@@ -36,7 +36,7 @@ def test_the_ridge_fit_is_that_of_scikit_learn():
     lines, codes, weights = rng.normal(size=(90, 2)), rng.integers(3, size=90), rng.uniform(0.5, 2, 90)
     model = Softmax(np.column_stack([np.ones(90), lines]), weights)
     found = model.fit(np.eye(3)[codes], np.zeros((3, 3)), np.ones((3, 3), bool), ridge=2)
-    expected = LogisticRegression(C=0.5, tol=1e-10).fit(lines, codes, weights).predict_proba(lines)
+    expected = LogisticRegression(alpha=2, tol=1e-10).fit(lines, codes, weights).predict_proba(lines)
     np.testing.assert_allclose(model.chances(found), expected, atol=1e-4)
 
 

@@ -1,5 +1,9 @@
-"""The files in `released/` were written by the releases that they are named for, from the table below."""
+"""The files in `released/` were written by the releases that they are named for, from the table below.
 
+All of them ran on Python 3.11.
+"""
+
+import contextlib
 import json
 import pickle
 import pickletools
@@ -12,7 +16,7 @@ import numpy as np
 import pytest
 from sklearn.base import clone
 
-from jaxgp import SymbolicRegressor
+from jaxgp import SymbolicRegressor, load
 
 RELEASED = Path(__file__).with_name("released")
 X = np.random.default_rng(0).uniform(1, 3, (60, 2))
@@ -28,6 +32,24 @@ def test_an_old_pickle_gives_the_same_predictions_and_intervals(path):
         np.testing.assert_allclose(model.predict(X[:3]), expected["prediction"], rtol=1e-12)
         if "interval" in expected:
             np.testing.assert_allclose(model.predict_interval(X[:3]), expected["interval"], rtol=1e-9)
+
+
+def test_an_operator_that_another_python_pickled_is_asked_for_and_never_run(tmp_path):
+    model = pickle.loads((RELEASED / "opaque_0.5.pkl").read_bytes())
+    assert str(model.formula_) == "floor(x0)"
+    with pytest.raises(ReferenceError, match="pickled by another version of Python"):
+        model.predict(X)
+    model.save(tmp_path / "model.json")
+    mended = load(tmp_path / "model.json", operators=[{"floor": lambda x: jnp.floor(x)}])
+    np.testing.assert_array_equal(mended.predict(X), np.floor(X[:, 0]))
+
+
+@pytest.mark.parametrize(("python", "can_run"), [(None, True), ("cpython-399", False)])
+def test_a_pickled_function_runs_only_in_the_python_that_made_it(python, can_run):
+    state = SymbolicRegressor(loss=lambda prediction, y: prediction - y).__getstate__() | {"python": python}
+    (model := SymbolicRegressor()).__setstate__(state)
+    with contextlib.nullcontext() if can_run else pytest.raises(ReferenceError, match="another version"):
+        assert model.loss(3, 1) == 2
 
 
 @pytest.mark.parametrize("strategy", ["auto", "gp"])

@@ -122,8 +122,12 @@ def test_true_and_false_are_numbers(read):
     assert read("a,y\nTRUE,1\nfalse,2\n")[0] == [[1, 1], [0, 2]]
 
 
+def is_no_gap(value):
+    return not f"{value:.2f}".startswith("-99")
+
+
 @given(
-    st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1, max_size=8),
+    st.lists(st.floats(allow_nan=False, allow_infinity=False).filter(is_no_gap), min_size=1, max_size=8),
     st.sampled_from(["{!r}", "{:+.25E}", "{:,.2f}"]),
     st.booleans(),
 )

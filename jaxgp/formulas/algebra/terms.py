@@ -36,7 +36,7 @@ class Column(Part):
     """A column less its `origin`, which arithmetic never takes apart."""
 
     __slots__ = ("index", "origin")
-    terms: tuple["Term", ...] = ()
+    terms: tuple[Term, ...] = ()
 
     def __init__(self, index: int, is_positive: bool, origin: float = 0.0) -> None:
         self.index, self.origin, self.shape = index, origin, 2 * index + bool(origin)
@@ -46,7 +46,7 @@ class Column(Part):
 class Call(Part):
     __slots__ = ("operator", "terms")
 
-    def __init__(self, operator: Operator, terms: tuple["Term", ...]) -> None:
+    def __init__(self, operator: Operator, terms: tuple[Term, ...]) -> None:
         self.operator, self.terms = operator, terms
         numbers = sum([term.numbers for term in terms], ())
         code = zlib.crc32(operator.name.encode())  # the hash of a string differs from run to run
@@ -58,7 +58,7 @@ class Sum(Part):
 
     __slots__ = ("terms",)
 
-    def __init__(self, terms: Iterable["Term"]) -> None:
+    def __init__(self, terms: Iterable[Term]) -> None:
         self.terms = terms = tuple(sorted(terms, key=lambda term: term.shape))
         numbers = sum([term.numbers for term in terms], ())
         self._describe([term.shape for term in terms], numbers, all([term.is_positive for term in terms]))  # noqa: C419
@@ -97,7 +97,7 @@ class Term(Part):
         return None
 
     @property
-    def summands(self) -> tuple["Term", ...]:
+    def summands(self) -> tuple[Term, ...]:
         base = self.lone_base
         return base.terms if isinstance(base, Sum) and is_exactly(self.coefficient, 1) else (self,)
 
@@ -132,6 +132,6 @@ def abs_of(number: float) -> float:
 def raised(number: float, exponent: float) -> float:
     try:
         value = math.pow(number, exponent)
-    except (OverflowError, ValueError):
+    except OverflowError, ValueError:
         return math.nan
     return Exact(value) if type(number) is Exact and (is_whole(exponent) or number == 1) else value

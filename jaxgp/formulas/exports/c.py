@@ -3,6 +3,8 @@
 import json
 from typing import Any
 
+lazy import sympy
+
 from jaxgp.formulas.chain import Chain
 from jaxgp.formulas.exports.writer import Code, Writer, through_sympy
 from jaxgp_kernels.operators import Operator
@@ -30,8 +32,6 @@ class _C(Writer):
 
 
 def _ccode(expression: Any) -> str:
-    import sympy
-
     return sympy.ccode(expression, standard="c99")
 
 

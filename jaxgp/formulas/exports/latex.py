@@ -8,6 +8,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+lazy import sympy
+
 from jaxgp.formulas.chain import Chain
 from jaxgp.formulas.digits import FEWEST, Digits
 from jaxgp.formulas.exports.latex_names import escaped, symbols
@@ -132,7 +134,5 @@ def _bound(code: Code, strength: int) -> str:
 
 
 def _latex(expression: Any) -> str:
-    import sympy
-
     names = {symbol: symbol.name for symbol in expression.free_symbols}
     return sympy.latex(expression, symbol_names=names, ln_notation=True, inv_trig_style="full")

@@ -10,6 +10,8 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+lazy import sympy
+
 from jaxgp.formulas import printing, syntax
 from jaxgp.formulas.chain import Chain
 from jaxgp.formulas.exports.chain import Parameter, constant_value, in_builtins
@@ -100,6 +102,4 @@ def through_sympy(printer: Callable[[Any], str], operator: Operator, *operands: 
 
 @functools.lru_cache(256)
 def _template(printer: Callable[[Any], str], operator: Operator) -> str:
-    import sympy
-
     return printer(operator.sympy(sympy, *[sympy.Symbol(chr(at)) for at in range(operator.arity)]))

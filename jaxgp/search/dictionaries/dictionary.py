@@ -20,7 +20,7 @@ class Queries(NamedTuple):
     """Orthonormal, and with no part in the residuals."""
 
     @classmethod
-    def beside(cls, known: Sequence[Lines], target: Vector, multipliers: Sequence[Vector]) -> "Queries":
+    def beside(cls, known: Sequence[Lines], target: Vector, multipliers: Sequence[Vector]) -> Queries:
         """For one target, and for each multiplier some lines that explain it in part."""
         stacks = stacked(known)
         is_finite = np.isfinite(stacks.sum(axis=(1, 2)))
@@ -66,7 +66,7 @@ class Dictionary:
     @classmethod
     def of(
         cls, lines: Lines, costs: Float[np.ndarray, " lines"], build: Callable[[int], Any] = int
-    ) -> "Dictionary":
+    ) -> Dictionary:
         """From float64 values of any size."""
         units = np.abs(lines).max(axis=1)
         return cls(

@@ -22,11 +22,11 @@ class Parts(NamedTuple):
     slices: Slices
     values: Float[np.ndarray, "count rows"]
 
-    def take(self, chosen: Any) -> "Parts":
+    def take(self, chosen: Any) -> Parts:
         return Parts(self.slices[chosen], self.values[chosen])
 
     @classmethod
-    def together(cls, *many: "Parts") -> "Parts":
+    def together(cls, *many: Parts) -> Parts:
         return cls(*map(np.concatenate, zip(*many, strict=True)))
 
 
@@ -43,7 +43,7 @@ class Menu:
         self._encoded = Patterns.of(self.patterns or [(0,)], grammar.encoding)
 
     @classmethod
-    def of(cls, grammar: Grammar, weights: dict[str, float], slots: str) -> "Menu":
+    def of(cls, grammar: Grammar, weights: dict[str, float], slots: str) -> Menu:
         return cls(grammar, [(pattern(text, slots, grammar.own), weight) for text, weight in weights.items()])
 
     def draw(self, count: int, rng: np.random.Generator) -> Indices:

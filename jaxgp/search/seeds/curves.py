@@ -41,7 +41,11 @@ def baselines(sample: Sample) -> list[Term]:
         for degree in range(1, HIGHEST_DEGREE + 1):
             powers = [ONE, *[power(axis, Exact(exponent + 1)) for exponent in range(degree)]]
             lines = np.array([sample.values(term) * sample.root_weights for term in powers])
-            terms.append(add(*map(scale, solve(lines, sample.y * sample.root_weights)[0].tolist(), powers)))
+            terms.append(
+                add(
+                    *map(scale, solve(lines, sample.y * sample.root_weights)[0].tolist(), powers, strict=True)
+                )
+            )
     return terms
 
 
@@ -98,7 +102,9 @@ def _pursued(sample: Sample, dictionary: Dictionary, baseline: list[Term], count
     for path in pursue(dictionary, root * sample.y, lines, [root], depth=count, width=2):
         if len(path.picks) == count:
             parts = [*baseline, *[dictionary.entry(entry) for _, entry in path.picks]]
-            terms.append(add(*map(scale, [*path.base.tolist(), *path.coefficients.tolist()], parts)))
+            terms.append(
+                add(*map(scale, [*path.base.tolist(), *path.coefficients.tolist()], parts, strict=True))
+            )
     return terms[: min(count, 2)]
 
 

@@ -29,7 +29,7 @@ def polynomials(
         parts, lines = _monomials(sample, outside, min(len(sample.y) // 2, MOST_MONOMIALS), inverses, angle)
         for values, root, finish in targets(sample, transforms, outside):
             for kept, mix in eliminate(lines * root, values * root):
-                terms.append(finish(add(*map(scale, mix, [parts[at] for at in kept]))))
+                terms.append(finish(add(*map(scale, mix, [parts[at] for at in kept], strict=True))))
     return list(map(factored, terms))
 
 

@@ -51,7 +51,7 @@ def similarities(sample: Sample, nodes: Nodes, rng: np.random.Generator) -> list
     _, spreads, lines = np.linalg.svd(slopes - mean, full_matrices=False)
 
     def product(exponents: Vector) -> Term:
-        return multiply(*map(power, quantities, map(Exact, exponents)))
+        return multiply(*map(power, quantities, map(Exact, exponents), strict=True))
 
     found = []
     for rank in range(1, len(spreads) + 1):

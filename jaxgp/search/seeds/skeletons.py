@@ -43,7 +43,7 @@ def skeletons(sample: Sample, rng: np.random.Generator) -> list[Term]:
     def total(laws: int) -> Term:
         parts = [law(overall) for _ in range(laws)] + [ONE] * int(rng.random() < 0.2)
         lines = np.array([sample.values(part) * sample.root_weights for part in parts])
-        return add(*map(scale, solve(lines, sample.y * sample.root_weights)[0].tolist(), parts))
+        return add(*map(scale, solve(lines, sample.y * sample.root_weights)[0].tolist(), parts, strict=True))
 
     def bent() -> Term:
         return multiply(

@@ -24,7 +24,7 @@ def straight_lines(sample: Sample) -> list[Term]:
         offset, *slopes = solve(np.array([root, *(sample.X[:, chosen].T * root)]), sample.y * root)[
             0
         ].tolist()
-        line = add(*map(scale, slopes, columns))
+        line = add(*map(scale, slopes, columns, strict=True))
         terms += [columns[0], line, add(line, Term(offset))]
     return terms
 

@@ -50,7 +50,7 @@ class Target(NamedTuple):
     finish: Callable[[Term], Term]
     """From a formula for these values to one for `y`."""
 
-    def on(self, rows: np.ndarray) -> "Target":
+    def on(self, rows: np.ndarray) -> Target:
         return Target(self.values[rows], self.root[rows], self.finish)
 
 

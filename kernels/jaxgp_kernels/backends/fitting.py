@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 from jaxtyping import Float
+lazy import optax
 
 from jaxgp_kernels.backends.per_device import Shard
 from jaxgp_kernels.damping import FIRST_DAMPING, FIRST_GROWTH, Damping, Stop, damped_steps
@@ -78,8 +79,6 @@ def descend(
     steps: int,
 ) -> Constants:
     """The best constants met in `steps` of an optax `optimizer`, or of Adam."""
-    import optax
-
     optimizer = optimizer or optax.chain(
         optax.adam(optax.cosine_decay_schedule(0.1, max(steps, 1))),
         optax.stateless(lambda step, now: step * jnp.maximum(jnp.abs(now), 1)),  # large constants move far

@@ -101,7 +101,7 @@ def _fit_all(
             found = by_position(plan, fit.best, fit.constants), fit.loss, fit.gram, plan.leaf_count
             return [put(*pair, formula) for pair in zip(results, found, strict=True)], fit.scratch
 
-        shapes = [((length,), dtype), ((), dtype), ((size, size), dtype), ((), jnp.int32)]
+        shapes = [((length,), dtype), ((), dtype), ((size, size), dtype), ((), jnp.dtype("int32"))]
         blank = [jnp.zeros((len(tokens), *shape), kind) for shape, kind in shapes]
         buffers = (length, TILE), (size, TILE), (size, size, VECTOR_BYTES // dtype.itemsize)
         scratch = _Scratch(*(jnp.zeros(shape, dtype) for shape in buffers))

@@ -18,7 +18,7 @@ class Tiled(NamedTuple):
     tiles: Tiles
 
     @classmethod
-    def of(cls, X: Array, y: Array, weights: Array) -> "Tiled":
+    def of(cls, X: Array, y: Array, weights: Array) -> Tiled:
         return cls(X, y, weights, Tiles.cut(X, y, weights))
 
     def summed(self, means: Array) -> Array:

@@ -10,12 +10,11 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxgp_kernels.portable import derivatives, interpreter
+lazy from jaxgp_kernels.gpu import kernel  # Pallas is slow to import
 
 
 def _fused_or(portable: Callable[..., Any]) -> Callable[..., Any]:
     def call(tokens: Array, constants: Array, *rest: Any, **settings: Any) -> Any:
-        from jaxgp_kernels.gpu import kernel  # Pallas is slow to import
-
         fused = functools.partial(getattr(kernel, portable.__name__), **settings)
         if constants.dtype == jnp.float32 and _lowers(fused, tokens, constants, *rest):
             return fused(tokens, constants, *rest)

@@ -12,10 +12,6 @@ from jax.extend import core
 from jaxgp_kernels.cpu import elementary
 
 
-def _sqrt(x: Array) -> Array:
-    return jnp.where((x == 0) | (x == jnp.inf), x, x * lax.rsqrt(x))
-
-
 def _log1p(x: Array) -> Array:
     """The quotient undoes the rounding of `1 + x`."""
     rounded = 1 + x
@@ -47,7 +43,6 @@ _COMPOSED: dict[core.Primitive, Callable[..., Array]] = {
     lax.logistic_p: lambda x: 1 / (1 + jnp.exp(-x)),
     lax.is_finite_p: lambda x: jnp.abs(x) < jnp.inf,
     core.primitives.add_jaxvals_p: lax.add,
-    **({lax.sqrt_p: _sqrt} if jax.__version_info__ < (0, 11) else {}),
 }
 _CALLS = {core.primitives.jit_p: "jaxpr", core.primitives.custom_jvp_call_p: "call_jaxpr"}
 """Primitives that only wrap a program, and the parameter that holds it."""

@@ -28,7 +28,7 @@ class Group(NamedTuple):
     sizes: Int[Array, " formulas"]
 
     @classmethod
-    def of(cls, tokens: Array, constants: Array, encoding: Encoding) -> "Group":
+    def of(cls, tokens: Array, constants: Array, encoding: Encoding) -> Group:
         code, sizes = jax.vmap(lambda tokens: lower_at_once(tokens, encoding, keep_values=True))(tokens)
         return cls(tokens, constants, code.reshape(*tokens.shape, WIDTH), sizes)
 

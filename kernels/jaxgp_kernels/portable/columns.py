@@ -16,7 +16,7 @@ class Columns(NamedTuple):
     weights: Float[Array, " rows"]
 
     @classmethod
-    def of(cls, X: Array, y: Array, weights: Array) -> "Columns":
+    def of(cls, X: Array, y: Array, weights: Array) -> Columns:
         padding = (0, -len(X) % ALIGNMENT)
         spare = (0, 0 if X.shape[1] else 1)  # every operand reads a feature, also if it then discards it
         return cls(jnp.pad(X.T, [spare, padding]), jnp.pad(y, padding), jnp.pad(weights, padding))
