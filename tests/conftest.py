@@ -5,6 +5,7 @@ import signal
 import pytest
 from hypothesis import HealthCheck, settings
 
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=1")  # tests mostly wait for compiles
 settings.register_profile(
     "seeded",
     derandomize=True,

@@ -9,8 +9,8 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
+lazy from sklearn.metrics import r2_score
 
 from jaxgp.dynamics.discovery import discover
 from jaxgp.dynamics.equations import Equations

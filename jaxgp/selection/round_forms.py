@@ -3,13 +3,14 @@
 Fitting puts the scale of a sum anywhere, so `x/(149*y + 1)` comes out as `0.00671141*x/(y + 0.00671141)`.
 """
 
-import functools
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from jaxgp.formulas.algebra.rescaling import rescalings, with_numbers_changed
 from jaxgp.formulas.algebra.terms import Term
-from jaxgp.formulas.nodes import Exact, Nodes, fitted_numbers, typed
+from jaxgp.formulas.nodes import Exact, Nodes, fitted_numbers, rounded, typed
 from jaxgp.formulas.printing import to_text
 from jaxgp.selection.criterion import Criterion
 from jaxgp.selection.grammar import Grammar
@@ -21,10 +22,10 @@ DIVISION = 6
 MOST_DIGITS = 5
 PRECISE, MOST_NUMBERS = 1e-7, 6
 """The share of the variance that an inexact fit may leave, as in a table of four digits; and its numbers."""
-SPREAD = 10
-"""How many times less precise than a mean of the rows a number may be."""
+SPREADS = (10, 300)
+"""How many times less precise than a mean of the rows a number may be: as most are, and a weak one."""
 SLACK = 8
-"""The error that each number may give up, in mean squared residuals of one row."""
+"""The error that each number may give up, in squared residuals of one row."""
 LUCK = 0.02
 """How often a number may seem round by chance."""
 
@@ -41,36 +42,45 @@ def round_form(criterion: Criterion, nodes: Nodes, starts: list[Term]) -> Nodes:
 
     Unless the fit is exact, all its numbers must be round.
     """
-    if criterion.is_exact(nodes):
-        first, beam = _roundest(criterion.grammar, starts, CERTAIN)
-        better = (form.nodes for form in beam if form.long_numbers < first[0].long_numbers)
-        return next((form for form in better if is_as_good(criterion, form, nodes)), ())
-    error, numbers = criterion.error(nodes), fitted_numbers(nodes)
-    share = error / criterion.total_error
-    if not (share < PRECISE and 0 < numbers <= MOST_NUMBERS and criterion.denoised is None):
+    if not criterion.is_exact(nodes):
+        return _wholly_round(criterion, nodes, starts)
+    first = _best(criterion.grammar, starts, CERTAIN)
+    if not (first and (most := first[0].long_numbers)):
         return ()
-    precision = max(SPREAD * math.sqrt(share / criterion.evidence), CERTAIN)
-    whole = (
-        form.nodes for form in _roundest(criterion.grammar, starts, precision)[1] if not form.long_numbers
-    )
-    most = error * (1 + SLACK * numbers / criterion.evidence)
-    return next((form for form in whole if criterion.error(form) <= most), ())
+    better = (form.nodes for form in _moved(criterion.grammar, first, CERTAIN) if form.long_numbers < most)
+    return next((form for form in better if is_as_good(criterion, form, nodes)), ())
 
 
-def _roundest(grammar: Grammar, starts: list[Term], precision: float) -> tuple[list[_Form], list[_Form]]:
-    """The best few of the starts, and of the forms that some moves of a scale lead to."""
-    judged = functools.partial(_judged, grammar, precision)
+def _wholly_round(criterion: Criterion, nodes: Nodes, starts: list[Term]) -> Nodes:
+    error, numbers, grammar = criterion.error(nodes), fitted_numbers(nodes), criterion.grammar
+    share = error / criterion.total_error
+    if not (0 < share < PRECISE and 0 < numbers <= MOST_NUMBERS and criterion.denoised is None):
+        return ()
+    # Where a few rows have most of the error, as the largest do after rounding, only those few count.
+    squares = criterion.weights * criterion.shortfall(nodes) ** 2
+    rows = min(criterion.evidence, 1 / float(np.sum((squares / squares.sum()) ** 2)))
+    for spread in SPREADS:
+        precision = max(spread * math.sqrt(share / criterion.evidence), CERTAIN)
+        for form in _moved(grammar, _best(grammar, starts, precision), precision):
+            if not form.long_numbers and criterion.error(form.nodes) <= error * (1 + SLACK * numbers / rows):
+                return form.nodes
+    return ()
 
-    def best(terms: list[Term]) -> list[_Form]:
-        forms = {typed(form.nodes): form for form in map(judged, terms) if grammar.allows_nodes(form.nodes)}
-        return sorted(forms.values(), key=lambda form: form[:2])[:BEAM]
 
-    beam = first = best(starts)
-    for _ in range(MOST_MOVES if first and first[0].long_numbers else 0):
-        before, beam = beam, best([new for form in beam for new in (form.term, *rescalings(form.term))])
+def _moved(grammar: Grammar, beam: list[_Form], precision: float) -> list[_Form]:
+    """The best few forms that some moves of a scale lead to."""
+    for _ in range(MOST_MOVES):
+        terms = [new for form in beam for new in (form.term, *rescalings(form.term))]
+        before, beam = beam, _best(grammar, terms, precision)
         if [form[:2] for form in beam] == [form[:2] for form in before]:
             break
-    return first, beam
+    return beam
+
+
+def _best(grammar: Grammar, terms: list[Term], precision: float) -> list[_Form]:
+    forms = (_judged(grammar, precision, term) for term in terms)
+    unlike = {typed(rounded(form.nodes, 10)): form for form in forms if grammar.allows_nodes(form.nodes)}
+    return sorted(unlike.values(), key=lambda form: form[:2])[:BEAM]
 
 
 def _judged(grammar: Grammar, precision: float, term: Term) -> _Form:

@@ -17,7 +17,7 @@ from jaxgp_kernels.operators import OPERATORS
 CERTAIN = 1e-9
 GENTLE = 3
 """A larger number is divided by this for as long as that keeps the fit."""
-_NUMERATORS = {1: 99, 2: 3, 4: 3, 8: 1}
+_NUMERATORS = {1: 99, 2: 3, 3: 99, 4: 3, 6: 5, 7: 6, 8: 1, 9: 8}
 """The largest for each denominator: 3/2 reads well, but 7/2 is better as 3.5."""
 FREED = 0.005
 """The relative standard error from which a scale of 1 is not believed."""
@@ -104,6 +104,5 @@ def as_ratio(value: float, precision: float = CERTAIN, largest: float = math.inf
     if type(value) is Exact or not (found := as_multiple_of_pi(value, precision, largest)):
         return value
     ratio, power = found
-    is_a_decimal = not power and 10**6 % ratio.denominator == 0
-    reads_better = not is_a_decimal or abs(ratio.numerator) <= _NUMERATORS.get(ratio.denominator, 0)
+    reads_better = power or abs(ratio.numerator) <= _NUMERATORS.get(ratio.denominator, 0)
     return Exact(ratio * math.pi**power) if reads_better else value

@@ -77,7 +77,8 @@ def _with_residual_last(grams: Array, counts: Array, capacity: int) -> Array:
     return picks @ grams @ picks.mT
 
 
-@wide_jit("encoding", "capacity")
+# Every first fit waits for this compile. The highest level takes twice as long, for 4% more speed.
+@wide_jit("encoding", "capacity", xla_backend_optimization_level=2)
 def _fit_all(
     tokens: Array,
     constants: Array,

@@ -43,7 +43,7 @@ def outlined(function: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
-def wide_jit(*static: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+def wide_jit(*static: str, **compiler_options: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """`jax.jit` with the processor's widest vectors, which only an outermost `jit` may ask for.
 
     It also keeps each operation on one core, since JAX 0.12 splits a native function round one that is not.
@@ -52,7 +52,7 @@ def wide_jit(*static: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         inner = jax.jit(function, static_argnames=static)
         options = {WIDTH_OPTION: 8 * VECTOR_BYTES, "xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
-        outermost = jax.jit(function, static_argnames=static, compiler_options=options)
+        outermost = jax.jit(function, static_argnames=static, compiler_options=options | compiler_options)
 
         @functools.wraps(function)
         def call(*arrays: Any, **settings: Any) -> Any:
