@@ -77,7 +77,7 @@ class Splitter:
 
     def _split(self, block: bytes, row: int, mark: str | None) -> pa.Table:
         """The block's cells, by the quickest way that works: as numbers, then as text, then row by row."""
-        content, names = pa.py_buffer(block), list(map(str, range(len(self.header.names))))
+        content, names = _owned_by_arrow(block), list(map(str, range(len(self.header.names))))
         reading = ReadOptions(column_names=names, block_size=max(2**20, BYTES_PER_COLUMN * len(names)))
         parsing = ParseOptions(delimiter=self.separator, newlines_in_values=b'"' in block)
         parsing.ignore_empty_lines, texts = False, dict.fromkeys(names, pa.string())
@@ -121,3 +121,10 @@ class Splitter:
                 lines = column[at].as_py().split("\n")
                 if any(self.header.shape.is_data(Row(line.split(self.separator))) for line in lines):
                     raise ValueError(f"A stray quote in row {row + at} of {self.label} hides further rows")
+
+
+def _owned_by_arrow(block: bytes) -> pa.Buffer:
+    """Arrow's threads may free a buffer late. For one of Python's, that hangs a process which is exiting."""
+    stream = pa.BufferOutputStream()
+    stream.write(block)
+    return stream.getvalue()
