@@ -1,9 +1,10 @@
 """Time and peak memory against rows, columns, population and cores, with Operon beside. Linux only.
 
-    python bench/scaling.py scaling.png
+    OPERON_PYTHON=other/bin/python python bench/scaling.py scaling.png
 
 Each point has a process of its own. Both engines run 10 generations of tree GP with no fitting of constants,
 on the same table, operators and limit of size. The default search runs until it stops by itself.
+The other environment has `pyoperon`.
 """
 
 import json
@@ -93,9 +94,8 @@ def main(path):
             points = []
             for value in values:
                 settings = json.dumps({"method": method, **USUAL, name: value})
-                done = subprocess.run(
-                    [sys.executable, __file__, settings], stdout=subprocess.PIPE, check=True
-                )
+                python = os.environ["OPERON_PYTHON"] if method == "Operon GP" else sys.executable
+                done = subprocess.run([python, __file__, settings], stdout=subprocess.PIPE, check=True)
                 points.append(json.loads(done.stdout))
                 print(
                     f"{name} {value:,}, {method}: {{:.3g}} s, {{:.2f}} GiB  {{}}".format(*points[-1]),

@@ -1,60 +1,61 @@
 """Nodes a second of `fitness` beside Operon, then the time of `refine` and of a whole generation.
 
-    taskset -c 0 python bench/throughput.py
+    OPERON_PYTHON=other/bin/python taskset -c 0 python bench/throughput.py
 
-Operon is timed where `pyoperon` is installed. It only evaluates, while `fitness` also sums the errors.
+The other environment has `pyoperon`, and may be left out. Operon only evaluates, while
+`fitness` also sums the errors.
 """
 
-import importlib.util
+import contextlib
+import os
+import pickle
+import subprocess
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
 import joblib
-import numpy as np
 
 from jaxgp import evolution, fitness, refine
-from jaxgp.formulas.formula import numbered_columns
 from jaxgp.formulas.nodes import fold
-from jaxgp.genomes.throughput import FEATURES, LENGTH, MIXES, seconds, table, tame_formulas
+from jaxgp.genomes.throughput import LENGTH, MIXES, seconds, table, tame_formulas
 from jaxgp_kernels.operators import operators_named
 
 SHAPES = {256: 2000, 8192: 500, 262_144: 100}
 """Formulas for each number of rows."""
 
 
-def operon_evaluation(population, X):
-    import pyoperon
-
-    def bracketed(operator, *operands):
-        return (
-            f"{operator}({operands[0]})"
-            if operator.arity == 1
-            else f"({operands[0]} {operator} {operands[1]})"
-        )
-
-    columns = np.asfortranarray(X)
-    dataset = pyoperon.Dataset(columns)
-    variables = dict(
-        zip(
-            numbered_columns(FEATURES),
-            [v.Hash for v in sorted(dataset.Variables, key=lambda v: v.Index)],
-            strict=True,
-        )
+def bracketed(operator, *operands):
+    return (
+        f"{operator}({operands[0]})" if operator.arity == 1 else f"({operands[0]} {operator} {operands[1]})"
     )
-    texts = [
-        fold(formula.nodes, "x{}".format, "{:.6f}".format, bracketed) for formula in population.formulas()
-    ]
-    trees = [pyoperon.InfixParser.Parse(text, variables) for text in texts]
-    values, cores = np.empty(len(trees) * len(X), np.float32), joblib.cpu_count()
-    return lambda: pyoperon.EvaluateTrees(trees, dataset, pyoperon.Range(0, len(columns)), values, cores)
+
+
+@contextlib.contextmanager
+def operon_evaluation(population, X):
+    texts = [fold(each.nodes, "x{}".format, "{:.6f}".format, bracketed) for each in population.formulas()]
+    command = [os.environ["OPERON_PYTHON"], Path(__file__).with_name("operon_evaluation.py")]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as peer:
+
+        def evaluate():
+            peer.stdin.write(b".")
+            peer.stdin.flush()
+            assert peer.stdout.read(1), "Operon has stopped"
+
+        pickle.dump((texts, X, joblib.cpu_count()), peer.stdin)
+        yield evaluate
 
 
 def time_fitness(mix, rows):
     X, y = table(rows)
     population, on_device = tame_formulas(SHAPES[rows], MIXES[mix]), jax.device_put((X, y))
-    calls = [lambda: fitness(population, *on_device)]
-    calls += [operon_evaluation(population, X)] if importlib.util.find_spec("pyoperon") else []
-    ours, *peer = [int(population.sizes.sum()) * rows / time / 1e9 for time in seconds(*calls)]
+    with (
+        operon_evaluation(population, X)
+        if "OPERON_PYTHON" in os.environ
+        else contextlib.nullcontext() as call
+    ):
+        times = seconds(lambda: fitness(population, *on_device), *filter(None, [call]))
+    ours, *peer = [int(population.sizes.sum()) * rows / time / 1e9 for time in times]
     beside = f", Operon {peer[0]:4.1f}: {ours / peer[0]:.1f}x" if peer else ""
     print(f"fitness, {mix}, {rows} rows: {ours:.1f} billion nodes a second{beside}")
 
