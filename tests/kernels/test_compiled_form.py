@@ -61,7 +61,7 @@ def test_every_loop_is_inside_a_native_call_that_stays_whole_and_copies_no_slots
     assert 'xla_cpu_small_call="true"' in entry
     assert " while(" not in entry
     loops = re.findall(r"body=%([\w.-]+)", compiled)
-    assert len(loops) > 3
+    assert len(loops) >= 3
     for name in loops:
         operations = [each for each in parts[name].values() if each.opcode in ("fusion", "copy", "while")]
         assert len(operations) <= FEW_OPERATIONS or not has_independent_large_operations(parts[name])

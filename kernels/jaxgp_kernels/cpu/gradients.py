@@ -101,9 +101,8 @@ def pull_back(
             return repeat(tiles.size, add_tile, state)
 
         shapes = (formulas, length + 1), tiles.lines.shape, (length, TILE), (length, TILE)
-        return repeat(formulas, of_one, tuple(jnp.zeros(shape, X.dtype) for shape in shapes))
+        return repeat(formulas, of_one, tuple(jnp.zeros(shape, X.dtype) for shape in shapes))[:2]
 
-    # The slots come out too. Sums need no values, and in a sharded call an unused argument crashes JAX 0.10.
-    by_constant, by_line, *_ = native(of_all, tokens, constants, table, seeds)
+    by_constant, by_line = native(of_all, tokens, constants, table, seeds)
     by_row = by_line.reshape(-1, features + 2, TILE).mT.reshape(-1, features + 2)
     return by_constant[:, :length], by_row[:rows, :features]

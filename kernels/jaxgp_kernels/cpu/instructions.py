@@ -35,7 +35,6 @@ def run(
                 operator, read(slots, field(at + LEFT)), read(slots, field(at + RIGHT))
             )
 
-        # Writing the slot inside the branch would make JAX 0.10 copy every slot.
         value = lax.switch(field(at + OPERATOR), [branch(op) for op in encoding.operators], slots)
         return put(slots, value, field(at + RESULT))
 

@@ -24,9 +24,7 @@ def native(function: Callable[..., Any], *arrays: Any) -> Any:
     Unmarked, XLA schedules each operation on its own. The mark is the one that XLA gives to loops
     it deems small. It rules out scatter, sort, dot, long reductions and custom calls inside.
     """
-
-    call = sequential_vmap(outlined(function))  # batching the loops would run every branch for every formula
-    return call(*lax.optimization_barrier(arrays))  # in a sharded loop, a literal argument crashes JAX 0.10
+    return sequential_vmap(outlined(function))(*arrays)  # batching would run every branch for every formula
 
 
 def outlined(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -128,10 +126,8 @@ def revise(count: ArrayLike, visit: Callable[..., Any], counters: Any, arrays: A
 
 
 def when(condition: ArrayLike, change: Callable[[Any], Any], state: Any) -> Any:
-    """`change(state)` if the condition holds. JAX 0.10 updates in place in a loop, and not in a `cond`."""
-    return lax.while_loop(
-        lambda carry: carry[0], lambda carry: (False, change(carry[1])), (condition, state)
-    )[1]
+    """`change(state)` if the condition holds."""
+    return lax.cond(condition, change, lambda state: state, state)
 
 
 def in_lanes(tile: Array) -> list[Array]:
