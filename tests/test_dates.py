@@ -75,3 +75,8 @@ def test_what_could_be_misread_is_refused(cells, cause):
 )
 def test_other_text_is_no_date(cells):
     assert parse_dates(pd.Series(cells)) is None
+
+
+def test_days_without_a_year_fall_in_one_year():
+    dates = parse_dates(pd.Series(["30/01", "31/01", "01/02"]), "%d/%m")
+    assert dates.tolist() == list(pd.date_range("1900-01-30", periods=3))
