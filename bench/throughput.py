@@ -49,12 +49,11 @@ def operon_evaluation(population, X):
 def time_fitness(mix, rows):
     X, y = table(rows)
     population, on_device = tame_formulas(SHAPES[rows], MIXES[mix]), jax.device_put((X, y))
-    with (
-        operon_evaluation(population, X)
-        if "OPERON_PYTHON" in os.environ
-        else contextlib.nullcontext() as call
-    ):
-        times = seconds(lambda: fitness(population, *on_device), *filter(None, [call]))
+    with contextlib.ExitStack() as stack:
+        calls = [lambda: fitness(population, *on_device)]
+        if "OPERON_PYTHON" in os.environ:
+            calls.append(stack.enter_context(operon_evaluation(population, X)))
+        times = seconds(*calls)
     ours, *peer = [int(population.sizes.sum()) * rows / time / 1e9 for time in times]
     beside = f", Operon {peer[0]:4.1f}: {ours / peer[0]:.1f}x" if peer else ""
     print(f"fitness, {mix}, {rows} rows: {ours:.1f} billion nodes a second{beside}")

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-lazy import jaxgp
+import jaxgp
 
 
 class Mark(enum.StrEnum):

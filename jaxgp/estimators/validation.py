@@ -194,7 +194,7 @@ def _as_numbers(table: Any, labels: list[str]) -> np.ndarray:
         for row, column in np.argwhere(~np.isfinite(array[first : first + _CHUNK]))[:1]:
             fault = "NaN" if np.isnan(array[first + row, column]) else "infinity"
             raise ValueError(
-                f"There is {fault} in {label(int(column))}, row {first + row}; drop or fill such rows"
+                f"There is {fault} in {label(column)}, row {first + row}; drop or fill such rows"
             )
     return array
 

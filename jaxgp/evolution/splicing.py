@@ -25,7 +25,7 @@ class Patterns(NamedTuple):
     @classmethod
     def of(cls, formulas: Sequence[Sequence[Node]], encoding: Encoding) -> Patterns:
         sizes = np.array([len(nodes) for nodes in formulas])
-        tokens, constants = encode(formulas, encoding, int(sizes.max()))
+        tokens, constants = encode(formulas, encoding, sizes.max())
         places, is_live = (
             np.arange(tokens.size).reshape(tokens.shape),
             np.arange(sizes.max()) < sizes[:, None],

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 import numpy as np
 from jaxtyping import Float
 
-from jaxgp.fitting.linear import Vector, nearest_multiple, safe_log
-from jaxgp.formulas.algebra.arithmetic import scale
+from jaxgp.fitting.linear import Vector, nearest_multiple, safe_log, solve
+from jaxgp.formulas.algebra.arithmetic import combination, scale
 from jaxgp.formulas.algebra.terms import Term
 from jaxgp.formulas.evaluation import values_of
 from jaxgp.formulas.nodes import Nodes
@@ -87,6 +87,11 @@ class Sample:
         if self.objective.is_squared:
             return self
         return self.aimed_at(*self.objective.least_squares_near(values_of(nodes, self.X)))
+
+    def combined(self, terms: Sequence[Term]) -> Term:
+        """The combination of some terms that is nearest the target."""
+        lines = np.array([self.values(term) * self.root_weights for term in terms])
+        return combination(solve(lines, self.y * self.root_weights)[0].tolist(), terms)
 
     def rescaled(self, term: Term) -> Term:
         """The multiple of a term that is nearest the target."""

@@ -88,15 +88,14 @@ def _judged(grammar: Grammar, precision: float, term: Term) -> _Form:
     room = LUCK / (2 * precision)
     digits = min(max(1 + int(math.log10(room / 4)), 1), MOST_DIGITS)
 
-    def nearest(number: float) -> float:
-        return float(f"{number:.{digits}g}")
-
     def shortened(number: float) -> float:
-        is_round = type(number) is float and math.isclose(number, nearest(number), rel_tol=precision)
-        return as_ratio(nearest(number)) if is_round else as_ratio(number, precision, room / 2.5)
+        [near] = rounded([number], digits)
+        if type(near) is float and math.isclose(number, near, rel_tol=precision):
+            return as_ratio(near)
+        return as_ratio(number, precision, room / 2.5)
 
     nodes = grammar.spell(with_numbers_changed(term, shortened))
-    is_long = [type(node) is float and node != nearest(node) for node in nodes]
+    is_long = [node != near for node, near in zip(nodes, rounded(nodes, digits), strict=True)]
     outline = [Exact(0) if hidden else node for node, hidden in zip(nodes, is_long, strict=True)]
     text = to_text(outline, "x" * len(grammar.columns)) if nodes else ""
     return _Form(sum(is_long), len(text) + DIVISION * text.count("/"), nodes, term)

@@ -34,7 +34,7 @@ def totals_among(rows: np.ndarray, labels: np.ndarray, columns: Sequence[np.ndar
     is_total = rows & (labels >= LABELS.index(_TOTALS[0]))
     is_total &= 2 * np.count_nonzero(is_total) <= np.count_nonzero(rows)  # or else they are the data
     start, labelled = max(0, len(rows) - _LAST_ROWS), list[int]()
-    has_number = np.isfinite(np.array([column[start:] for column in columns])).any(axis=0)
+    has_number = np.isfinite([column[start:] for column in columns]).any(axis=0)
     last = (start + np.flatnonzero(has_number & ~is_total[start:])).tolist()
     # A word that recurs, as "average" does among grades, is no label.
     while len(last) > _FEWEST_ROWS and labels[last[-1]] and np.count_nonzero(labels == labels[last[-1]]) == 1:

@@ -179,7 +179,7 @@ def test_mosaics_own_interpreter_finds_no_stray_access(monkeypatch):
         np.testing.assert_allclose(kernel.normal_equations(*problem, **sums)[1], expected[1], rtol=1e-4)
 
 
-@pytest.mark.parametrize("name", ["tan", "arcsin", "arccos", "arctan", "log1p", "expm1", "isfinite"])
+@pytest.mark.parametrize("name", ["sqrt", "tan", "arcsin", "arccos", "arctan", "log1p", "expm1", "isfinite"])
 def test_composed_primitives_agree_with_numpy(name):
     x = np.float32([-np.inf, -30, -2, -1, -0.3, -1e-9, 0, 1e-9, 1e-4, 0.5, 1, 7, 80, np.inf, np.nan])
     with np.errstate(all="ignore"):

@@ -9,6 +9,7 @@ import jaxgp
 from jaxgp import TableWarning
 from jaxgp.tables import splitting
 from jaxgp.tables.reading import read_for_predicting
+from jaxgp.tables.scanning import _CODES_FOR_GAPS
 
 ROWS = [[1.5, 2, 3], [2.25, -3, -6.75], [4, 1.5, 6], [1200.5, 0.25, 300.125], [7, 3.5, 24.5], [0.5, 9, 4.5]]
 BODY = "".join(",".join(map(str, row)) + "\n" for row in ROWS)
@@ -123,7 +124,7 @@ def test_true_and_false_are_numbers(read):
 
 
 def is_no_gap(value):
-    return not f"{value:.2f}".startswith("-99")
+    return round(value, 2) not in _CODES_FOR_GAPS
 
 
 @given(

@@ -133,6 +133,10 @@ def add(*terms: Term) -> Term:
     return as_term(Sum(kept)) if kept else ZERO
 
 
+def combination(coefficients: Iterable[float], terms: Iterable[Term]) -> Term:
+    return add(*map(scale, coefficients, terms, strict=True))
+
+
 def subtract(a: Term, b: Term) -> Term:
     return add(a, scale(MINUS, b))
 

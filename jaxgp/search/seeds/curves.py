@@ -12,7 +12,7 @@ import numpy as np
 
 from jaxgp.fitting.linear import solve
 from jaxgp.fitting.periodogram import strongest_frequencies, strongest_plane_wave
-from jaxgp.formulas.algebra.arithmetic import add, call, multiply, power, scale
+from jaxgp.formulas.algebra.arithmetic import add, call, combination, multiply, power, scale
 from jaxgp.formulas.algebra.rewriting import expanded
 from jaxgp.formulas.algebra.terms import EXP, ONE, Column, Term
 from jaxgp.formulas.evaluation import linearize
@@ -40,12 +40,7 @@ def baselines(sample: Sample) -> list[Term]:
     for axis in [sample.grammar.shifted[index] for index in sample.focus]:
         for degree in range(1, HIGHEST_DEGREE + 1):
             powers = [ONE, *[power(axis, Exact(exponent + 1)) for exponent in range(degree)]]
-            lines = np.array([sample.values(term) * sample.root_weights for term in powers])
-            terms.append(
-                add(
-                    *map(scale, solve(lines, sample.y * sample.root_weights)[0].tolist(), powers, strict=True)
-                )
-            )
+            terms.append(sample.combined(powers))
     return terms
 
 
@@ -102,9 +97,7 @@ def _pursued(sample: Sample, dictionary: Dictionary, baseline: list[Term], count
     for path in pursue(dictionary, root * sample.y, lines, [root], depth=count, width=2):
         if len(path.picks) == count:
             parts = [*baseline, *[dictionary.entry(entry) for _, entry in path.picks]]
-            terms.append(
-                add(*map(scale, [*path.base.tolist(), *path.coefficients.tolist()], parts, strict=True))
-            )
+            terms.append(combination([*path.base.tolist(), *path.coefficients.tolist()], parts))
     return terms[: min(count, 2)]
 
 

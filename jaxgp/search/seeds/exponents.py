@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from jaxgp.fitting.linear import geometric_mean, safe_log
-from jaxgp.formulas.algebra.arithmetic import add, call, multiply, power, scale
+from jaxgp.formulas.algebra.arithmetic import call, combination, multiply, power, scale
 from jaxgp.formulas.algebra.rewriting import rebuilt, subterms
 from jaxgp.formulas.algebra.terms import ABS, EXP, LOG, Call, Column, Term, as_term
 from jaxgp.formulas.nodes import Exact, substituted
@@ -41,7 +41,7 @@ class FreeExponents:
         self._meanings = [*[(column,) for column in range(width)], *logs]
 
     def power_law(self, exponents: Sequence[float]) -> Term:
-        return call(EXP, add(*[scale(float(a), log) for a, log in zip(exponents, self._logs, strict=True)]))
+        return call(EXP, combination(map(float, exponents), self._logs))
 
     def loosened(self, formula: Term, rng: np.random.Generator) -> list[Term]:
         """The formula with the exponents of as many of its products open to fitting as there is room for."""

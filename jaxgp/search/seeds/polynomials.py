@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from jaxgp.fitting.linear import eliminate
-from jaxgp.formulas.algebra.arithmetic import add, call, divide, multiply, power, scale
+from jaxgp.formulas.algebra.arithmetic import add, call, combination, divide, multiply, power, scale
 from jaxgp.formulas.algebra.rewriting import columns_in, factored
 from jaxgp.formulas.algebra.terms import MINUS, Term
 from jaxgp.search.sample import Sample
@@ -29,7 +29,7 @@ def polynomials(
         parts, lines = _monomials(sample, outside, min(len(sample.y) // 2, MOST_MONOMIALS), inverses, angle)
         for values, root, finish in targets(sample, transforms, outside):
             for kept, mix in eliminate(lines * root, values * root):
-                terms.append(finish(add(*map(scale, mix, [parts[at] for at in kept], strict=True))))
+                terms.append(finish(combination(mix, [parts[at] for at in kept])))
     return list(map(factored, terms))
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from jaxgp.fitting.linear import geometric_mean, solve
+from jaxgp.fitting.linear import geometric_mean
 from jaxgp.formulas.algebra.arithmetic import add, divide, from_nodes, multiply, scale
 from jaxgp.formulas.algebra.terms import ONE, Term
 from jaxgp.genomes.packing import CAPACITY
@@ -41,9 +41,7 @@ def skeletons(sample: Sample, rng: np.random.Generator) -> list[Term]:
         return scale(float(rng.choice([-0.2, 0.5, 1.0])), law(0 * overall))
 
     def total(laws: int) -> Term:
-        parts = [law(overall) for _ in range(laws)] + [ONE] * int(rng.random() < 0.2)
-        lines = np.array([sample.values(part) * sample.root_weights for part in parts])
-        return add(*map(scale, solve(lines, sample.y * sample.root_weights)[0].tolist(), parts, strict=True))
+        return sample.combined([law(overall) for _ in range(laws)] + [ONE] * int(rng.random() < 0.2))
 
     def bent() -> Term:
         return multiply(

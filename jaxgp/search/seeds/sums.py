@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from jaxgp.fitting.linear import Vector, solve
-from jaxgp.formulas.algebra.arithmetic import add, divide, power, scale
+from jaxgp.formulas.algebra.arithmetic import add, combination, divide, power, scale
 from jaxgp.formulas.algebra.terms import HALF, MINUS, ONE, TWO, UNIT, Term
 from jaxgp.search.dictionaries.dictionary import Dictionary
 from jaxgp.search.dictionaries.pursuit import COST_WEIGHT, Path, Picks, pursue
@@ -24,7 +24,7 @@ def straight_lines(sample: Sample) -> list[Term]:
         offset, *slopes = solve(np.array([root, *(sample.X[:, chosen].T * root)]), sample.y * root)[
             0
         ].tolist()
-        line = add(*map(scale, slopes, columns, strict=True))
+        line = combination(slopes, columns)
         terms += [columns[0], line, add(line, Term(offset))]
     return terms
 
